@@ -1,0 +1,1 @@
+"""Pine's wire, and nothing else."""

@@ -1,0 +1,1 @@
+"""Pine's rules. Synchronous, with no HTTP, SQL, files or processes."""

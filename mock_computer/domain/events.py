@@ -1,0 +1,137 @@
+"""Event logs, which hold neutral facts, and the rules for reading one from a cursor."""
+
+from __future__ import annotations
+
+import zlib
+from bisect import bisect_right
+from collections.abc import Callable
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import Any, Literal
+
+from mock_computer.domain import ids
+from mock_computer.domain.records import Record
+from mock_computer.domain.results import Result, Usage
+from mock_computer.domain.signals import Signal
+
+Generation = Literal[1, 2]
+Controller = Literal["agent", "human"]
+
+# A client acts on these, so they are never repeated.
+_BOUNDARIES = frozenset({"result", "question"})
+
+
+@dataclass(slots=True)
+class Fact:
+    kind: str
+    at: int
+    data: dict[str, Any]
+    id: int = 0
+    turn_id: str = ""
+    thread_id: str = ""
+    controller: Controller = "agent"
+    mode_epoch: int = 0
+    task_state: str | None = None
+    reason: str | None = None
+    usage: Usage | None = None
+    result: Result | None = None
+    redactions: tuple[str, ...] = ()
+
+
+class EventLog(Record):
+    id: str = "log"
+    parent: Any
+    gap_seed: int | None = None
+
+    def attach(self) -> None:
+        self.parent.log = self
+        self.facts: list[Fact] = []
+        self.subscriptions: set[Subscription] = set()
+        self.changed: Signal[[]] = Signal()
+        self.frames: dict[tuple[Generation, int], bytes] = {}  # each fact is encoded once
+
+    @classmethod
+    def open(cls, owner: Record, *, gaps: bool) -> EventLog:
+        return cls(parent=owner, gap_seed=ids.derived_number(owner.id) if gaps else None)
+
+    @property
+    def latest_id(self) -> int:
+        return self.facts[-1].id if self.facts else 0
+
+    def append(self, fact: Fact) -> Fact:
+        fact.id = self.latest_id + 1 + self._gap()
+        self.facts.append(fact)
+        if self._changes:
+            self._changes.append(self, fact)
+        self.changed.emit()
+        return fact
+
+    def _gap(self) -> int:
+        if self.gap_seed is None or not self.facts:
+            return 0
+        last = self.facts[-1]
+        roll = zlib.crc32(last.id.to_bytes(8), self.gap_seed) >> 8
+        # A turn opens with an input, so each has a gap.
+        return 1 + roll % 3 if last.kind == "input" or roll % 8 == 0 else 0
+
+    def position_after(self, cursor: int) -> int:
+        return bisect_right(self.facts, cursor, key=attrgetter("id"))
+
+    def page(self, after: int, limit: int) -> list[Fact]:
+        start = self.position_after(after)
+        return self.facts[start : start + limit]
+
+    def interrupt(self) -> None:
+        """Ends the open subscriptions, each after it has read what is logged by now."""
+        for subscription in self.subscriptions:
+            if subscription.end is None:
+                subscription.end = len(self.facts)
+        self.changed.emit()
+
+
+class Subscription:
+    """One reader's place in a log. Replaying and following live are the same `take`."""
+
+    def __init__(
+        self,
+        log: EventLog,
+        cursor: int,
+        *,
+        redeliver: int = 0,
+        rewind: int = 0,
+        is_last: Callable[[Fact], bool] | None = None,
+    ) -> None:
+        self.log = log
+        self.end: int | None = None
+        self.complete = False
+        self._cursor = cursor
+        self._is_last = is_last
+        self._known = start = log.position_after(cursor)
+        earliest = max(start - redeliver, 0)
+        while start > earliest and log.facts[start - 1].kind not in _BOUNDARIES:
+            start -= 1
+        self._position = max(self._known - rewind, 0) if rewind else start
+        log.subscriptions.add(self)
+
+    @property
+    def interrupted(self) -> bool:
+        return not self.complete and self.end is not None and self._position >= self.end
+
+    def take(self, limit: int) -> list[Fact]:
+        """The next facts to send; none when the reader has caught up."""
+        if self._position >= self._known:
+            # A cursor past the end of the log also covers facts that came since.
+            self._position = max(self._position, self.log.position_after(self._cursor))
+        stop = self._position + limit
+        facts = self.log.facts[self._position : stop if self.end is None else min(stop, self.end)]
+        if self._is_last:
+            for count, fact in enumerate(facts, start=1):
+                if fact.kind == "result" and self._is_last(fact):
+                    del facts[count:]
+                    self.complete = True
+                    break
+        self._position += len(facts)
+        return facts
+
+    def close(self) -> None:
+        self.log.subscriptions.discard(self)

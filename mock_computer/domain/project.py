@@ -1,0 +1,124 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from mock_computer.domain import ids
+from mock_computer.domain.clock import MANUAL_START, Clock
+from mock_computer.domain.computer import Computer, Grant
+from mock_computer.domain.options import ProjectOptions
+from mock_computer.domain.problems import Problem
+from mock_computer.domain.records import Record
+from mock_computer.domain.sandbox import Sandbox
+from mock_computer.domain.signals import Signal
+
+if TYPE_CHECKING:
+    from mock_computer.domain.world import World
+
+
+class Project(Record):
+    """One isolated world. `token`, `sandbox_id` and `computer_id` are its first Computer's."""
+
+    id: str
+    parent: World
+    options: ProjectOptions
+    api_key: str
+    token: str
+    sandbox_id: str
+    computer_id: str
+    life: str  # random, and new after a reset: it names the folder and signs control tokens
+
+    def attach(self) -> None:
+        self.world.projects[self.id] = self.world.projects_by_key[self.api_key] = self
+        self.clock: Clock
+        self.computers: dict[str, Computer] = {}
+        self.sandboxes: dict[str, Sandbox] = {}
+        self.sandboxes_by_create_id: dict[str, Sandbox] = {}
+        self.grants: dict[str, Grant] = {}
+        self.scenarios: dict[str, AddedScenario] = {}
+        self.open_gates: set[str] = set()
+        self.gate_opened: Signal[[]] = Signal()
+
+    @classmethod
+    def open(
+        cls,
+        world: World,
+        options: ProjectOptions,
+        *,
+        project_id: str,
+        api_key: str,
+        token: str,
+        sandbox_id: str | None = None,
+        computer_id: str | None = None,
+    ) -> Project:
+        project = cls(
+            id=project_id,
+            parent=world,
+            options=options,
+            api_key=api_key,
+            token=token,
+            sandbox_id=sandbox_id or Sandbox.new_id(),
+            computer_id=computer_id or ids.derived_uuid7(MANUAL_START, options.seed),
+            life=ids.random(size=8),
+        )
+        Clock(parent=project)
+        computer = Computer(
+            id=project.computer_id, parent=project, revision=1, sandbox_id=project.sandbox_id
+        )
+        Sandbox.start(project, project.sandbox_id).bind(computer, token)
+        world.project_opened.emit(project)
+        return project
+
+    def close(self) -> None:
+        for sandbox in self.sandboxes.values():
+            sandbox.release(lost=True)
+            sandbox.leave_indexes()
+        self.clock.stop()
+        del self.world.projects[self.id], self.world.projects_by_key[self.api_key]
+        self.forget()
+        self.world.files_discarded.emit(self)
+        self.world.project_closed.emit(self)
+
+    def replace_credentials(self, api_key: str, token: str) -> None:
+        del self.world.projects_by_key[self.api_key], self.world.tokens[self.token]
+        sandbox = self.sandboxes[self.sandbox_id]
+        self.api_key = api_key
+        self.token = sandbox.token = token
+        self.world.projects_by_key[api_key] = self
+        self.world.tokens[token] = sandbox
+
+    def first_sandbox(self) -> Sandbox:
+        """Where the first Computer runs now, or last ran."""
+        latest = self.computers[self.computer_id].sandbox_id
+        return self.sandboxes.get(latest or "") or self.sandboxes[self.sandbox_id]
+
+    def sandbox(self, sandbox_id: str) -> Sandbox:
+        sandbox = self.sandboxes.get(sandbox_id)
+        if sandbox is None or sandbox.state == "released":
+            raise Problem("sandbox-not-found", "No such sandbox is running. Create a new one.")
+        return sandbox
+
+    def computer(self, computer_id: str) -> Computer:
+        computer = self.computers.get(computer_id)
+        if computer is None or computer.deleted:
+            raise Problem("not-found", "This Computer is unknown or was deleted. Create a new one.")
+        return computer
+
+    def open_gate(self, name: str) -> None:
+        self.open_gates.add(name)
+        self.gate_opened.emit()
+
+
+class AddedScenario(Record):
+    """A scenario that came through the admin API."""
+
+    id: str
+    parent: Project
+    text: str
+
+    def attach(self) -> None:
+        self.parent.scenarios[self.id] = self
+        self.loaded: Any = None  # the scenario library's parsed form
+
+    def remove(self) -> None:
+        del self.parent.scenarios[self.id]
+        self.forget()

@@ -1,0 +1,68 @@
+"""The tree of things that a data directory keeps.
+
+A record's dataclass fields are its stored form. They hold immutable values, so that every
+change is an assignment, and an assignment is all it takes to be saved. What `attach` sets up
+lives in memory only. Making a record and loading one are the same constructor call.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Protocol, dataclass_transform
+
+if TYPE_CHECKING:
+    from mock_computer.domain.events import EventLog, Fact
+    from mock_computer.domain.world import World
+
+
+class Changes(Protocol):
+    """Told of everything that must reach the disk."""
+
+    def save(self, record: Record) -> None: ...
+    def append(self, log: EventLog, fact: Fact) -> None: ...
+    def remove(self, record: Record) -> None: ...
+
+
+@dataclass_transform(eq_default=False, kw_only_default=True)
+class Record:
+    if TYPE_CHECKING:
+        id: str
+        parent: Any
+
+    def __init_subclass__(cls) -> None:
+        dataclass(eq=False, repr=False, kw_only=True)(cls)
+
+    def __post_init__(self) -> None:
+        self.removed = False
+        self.world: World = self.parent.world
+        self._changes = self.world.changes
+        self.attach()
+
+    def attach(self) -> None:
+        """Joins the parent, and sets up whatever isn't stored."""
+        raise NotImplementedError
+
+    def forget(self) -> None:
+        """Drops this record and all below it from storage."""
+        self.removed = True
+        if self._changes:
+            self._changes.remove(self)
+
+    if not TYPE_CHECKING:
+
+        def __setattr__(self, name: str, value: object) -> None:
+            state = self.__dict__
+            state[name] = value
+            if changes := state.get("_changes"):
+                changes.save(self)
+
+
+class Receipt(Record):
+    """The first successful answer given under an idempotency key."""
+
+    id: str
+    parent: Any
+    answer: Any
+
+    def attach(self) -> None:
+        self.parent.receipts[self.id] = self

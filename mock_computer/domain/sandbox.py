@@ -1,0 +1,248 @@
+"""A sandbox: one run of a Computer, from provisioning to release."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Literal
+
+from mock_computer.domain import ids
+from mock_computer.domain.clock import Timer
+from mock_computer.domain.computer import CaptureKey, Computer, Grant, Snapshot
+from mock_computer.domain.problems import Problem
+from mock_computer.domain.records import Record
+from mock_computer.domain.session import Session
+from mock_computer.domain.signals import Signal
+from mock_computer.domain.times import DAY, MINUTE
+
+if TYPE_CHECKING:
+    from mock_computer.domain.artifacts import Orphan
+    from mock_computer.domain.project import Project
+    from mock_computer.domain.store import Link
+
+MIN_IDLE = MINUTE
+MAX_IDLE = DAY
+MAX_AGE = 7 * DAY
+_STOP_BEFORE_DEADLINE = 12 * MINUTE
+
+State = Literal["running", "paused", "finished", "released"]
+
+
+class Sandbox(Record):
+    id: str
+    parent: Project
+    created_at: int
+    active_at: int
+    pod_uid: str
+    boot_id: str
+    pod_key: str  # hex of the X25519 private key
+    metadata: dict[str, str]
+    create_id: str | None = None
+    idle_timeout: int | None = None
+    state: State = "running"
+    revision: int = 1  # changes with the state or the idle timeout, and with nothing else
+
+    computer_id: str | None = None
+    token: str | None = None
+    attach_epoch: int = 0
+    capture_key: CaptureKey | None = None
+    ephemeral: bool = False
+    unsaved: bool = True
+
+    control_epoch: int = 0
+    download_count: int = 0
+    tokens_rejected: bool = False
+    lease_expired: bool = False
+    last_tokens: tuple[str, ...] = ()  # of its sessions at release, to tell them that it is gone
+
+    def attach(self) -> None:
+        self.parent.sandboxes[self.id] = self.world.sandboxes[self.id] = self
+        if self.create_id:
+            self.parent.sandboxes_by_create_id[self.create_id] = self
+        self.world.tokens.update(dict.fromkeys(self._tokens(), self))
+        self.clock = self.parent.clock
+        self.sessions: dict[str, Session] = {}
+        self.orphans: dict[str, Orphan] = {}
+        self.links: dict[str, Link] = {}
+        self.changed: Signal[[]] = Signal()
+        self._stop_timer = Timer(self.clock, self._stop_if_due)
+
+    @staticmethod
+    def new_id() -> str:
+        return ids.random("sbx-", 8)
+
+    @classmethod
+    def start(
+        cls,
+        project: Project,
+        sandbox_id: str,
+        *,
+        metadata: dict[str, str] | None = None,
+        create_id: str | None = None,
+        idle_timeout: int | None = None,
+    ) -> Sandbox:
+        now = project.clock.now()
+        sandbox = cls(
+            id=sandbox_id,
+            parent=project,
+            created_at=now,
+            active_at=now,
+            pod_uid=ids.random("pod-", 8),
+            boot_id=ids.random("boot-", 8),
+            pod_key=ids.random(size=32),
+            metadata=metadata or {},
+            create_id=create_id,
+            idle_timeout=idle_timeout,
+        )
+        sandbox._set_stop_timer()
+        return sandbox
+
+    @property
+    def computer(self) -> Computer:
+        if self.computer_id is None:
+            raise Problem("not-bound", "No Computer is bound to this sandbox yet. Bind it first.")
+        return self.parent.computers[self.computer_id]
+
+    def bind(self, computer: Computer, token: str, grant: Grant | None = None) -> None:
+        self.computer_id = computer.id
+        self.token = token
+        self.world.tokens[token] = self
+        self.attach_epoch = grant.revision if grant else computer.revision
+        if grant:
+            self.capture_key = grant.key
+            self.ephemeral = grant.key is None
+
+    def session(self, name: str) -> Session:
+        if session := self.sessions.get(name):
+            return session
+        raise Problem("session-not-found", "There is no such session. `POST /sessions` makes one.")
+
+    def capture(self) -> tuple[Snapshot, bool]:
+        """Saves, and tells whether that was skipped because nothing had changed."""
+        if self.ephemeral:
+            raise Problem("capture-not-enabled", "An ephemeral Computer has no state to save.")
+        computer = self.computer
+        if computer.snapshot and not self.unsaved:
+            return computer.snapshot, True
+        tabs = [tab for session in self.sessions.values() for tab in session.browser.tabs]
+        computer.snapshot = Snapshot(
+            id=ids.random("snap_", 10),
+            attach_epoch=self.attach_epoch,
+            key=self.capture_key,
+            secret=ids.random(size=32),
+            size=1024 + sum(len(tab.url) for tab in tabs),
+        )
+        self.unsaved = False
+        return computer.snapshot, False
+
+    def finish(self) -> None:
+        """Saves and stops working. The sandbox lingers until it is released."""
+        if self.state in ("running", "paused") and self.computer_id and not self.ephemeral:
+            self.capture()
+        self._end_sessions(lost=False)
+        self._enter("finished")
+
+    def stop(self) -> None:
+        self.finish()
+        self.release()
+
+    def release(self, *, lost: bool = False) -> None:
+        if self.state == "released":
+            return
+        self._end_sessions(lost=lost)
+        for belonging in (*self.orphans.values(), *self.links.values()):
+            belonging.forget()
+        self.orphans.clear()
+        self.links.clear()
+        self._enter("released")
+        self.world.files_discarded.emit(self)
+
+    def pause(self) -> None:
+        if self.state != "running":
+            raise Problem("invalid-transition", "Only a running sandbox can pause.", status=409)
+        for session in self.sessions.values():
+            session.interrupt_streams()
+        self._enter("paused")
+
+    def resume(self) -> None:
+        if self.state != "paused":
+            raise Problem("invalid-transition", "Only a paused sandbox can resume.", status=409)
+        self.active_at = self.clock.now()
+        self._enter("running")
+
+    def restart_services(self) -> None:
+        self.boot_id = ids.random("boot-", 8)
+        self.pod_key = ids.random(size=32)
+        self.world.shells_stopped.emit(list(self.sessions.values()))
+        for session in self.sessions.values():
+            session.restart()
+        self._set_stop_timer()
+
+    def leave_indexes(self) -> None:
+        del self.world.sandboxes[self.id]
+        for token in self._tokens():
+            del self.world.tokens[token]
+
+    def _tokens(self) -> tuple[str, ...]:
+        return (self.token, *self.last_tokens) if self.token else ()
+
+    def _end_sessions(self, *, lost: bool) -> None:
+        sessions = list(self.sessions.values())
+        self.world.shells_stopped.emit(sessions)
+        for session in sessions:
+            if not lost:
+                self.world.session_ending.emit(session)
+            session.interrupt_streams()
+            session.close()
+            self.world.tokens[session.token] = self
+        self.last_tokens += tuple(session.token for session in sessions)
+
+    def _enter(self, state: State) -> None:
+        self.state = state
+        self._revise()
+
+    def _revise(self) -> None:
+        self.revision += 1
+        self._set_stop_timer()
+        self.changed.emit()
+
+    def note_activity(self) -> None:
+        self.active_at = self.clock.now()
+        self.unsaved = True
+        self._set_stop_timer()
+
+    def set_idle_timeout(self, idle_timeout: int) -> None:
+        if self.idle_timeout is None or self.state == "finished":
+            detail = "Only a live sandbox that was made with a `create_id` has an idle timeout."
+            raise Problem("invalid-transition", detail, status=409)
+        if idle_timeout != self.idle_timeout:
+            self.idle_timeout = idle_timeout
+            self.active_at = self.clock.now()
+            self._revise()
+
+    @property
+    def deadline(self) -> int | None:
+        return None if self.idle_timeout is None else self.created_at + MAX_AGE
+
+    @property
+    def stop_at(self) -> int | None:
+        held = self.state == "paused" or any(s.keeps_awake for s in self.sessions.values())
+        return self._stop_time(held=held)
+
+    def _stop_time(self, *, held: bool) -> int | None:
+        if self.idle_timeout is None or self.state == "released":
+            return None
+        latest = self.created_at + MAX_AGE - _STOP_BEFORE_DEADLINE
+        return latest if held else min(latest, self.active_at + self.idle_timeout)
+
+    def _set_stop_timer(self) -> None:
+        # Set for the earliest possible moment; what holds the stop off is looked at only then.
+        if (earliest := self._stop_time(held=False)) is None:
+            self._stop_timer.cancel()
+        else:
+            self._stop_timer.set(earliest)
+
+    def _stop_if_due(self) -> None:
+        if (stop_at := self.stop_at) is not None:
+            if stop_at <= self.clock.now():
+                self.stop()
+            else:
+                self._stop_timer.set(stop_at)

@@ -1,0 +1,143 @@
+"""A Computer's artifact store, which outlives its sandboxes."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from mock_computer.domain import ids
+from mock_computer.domain.problems import Problem, invalid
+from mock_computer.domain.records import Record
+
+if TYPE_CHECKING:
+    from mock_computer.domain.computer import Computer
+    from mock_computer.domain.sandbox import Sandbox
+
+LIMIT_BYTES = 1024**3
+
+
+def check_path(path: str) -> str:
+    controls = any(char < " " or "\x7f" <= char <= "\x9f" for char in path)
+    if controls or len(path.encode()) > 900 or {"", ".", ".."} & set(path.split("/")):
+        reason = "must be 1 to 900 bytes, without control characters or empty, . or .. segments."
+        raise invalid("path", reason)
+    return path
+
+
+class Upload(Record):
+    """A resumable upload. Its file's length is its progress, and it becomes the object's bytes."""
+
+    id: str
+    parent: Computer
+    path: str
+    content_type: str
+    metadata: dict[str, str]
+    size: int | None
+    finished_at: int | None = None
+    generation: int = 0
+
+    def attach(self) -> None:
+        self.parent.store.uploads[self.id] = self
+        self.writer: object = None  # the one request that may append
+
+
+class StoredObject(Record):
+    id: str  # the id of the upload or copy that made it, which names its file
+    parent: Computer
+    path: str
+    content_type: str
+    metadata: dict[str, str]
+    size: int
+    generation: int
+    updated_at: int
+
+    def attach(self) -> None:
+        self.parent.store.objects[self.path] = self
+        self.parent.store.used += self.size
+
+    def remove(self) -> None:
+        del self.parent.store.objects[self.path]
+        self.parent.store.used -= self.size
+        self.forget()
+        self.world.files_discarded.emit(self)
+
+
+class Link(Record):
+    """A public link to a path in the store. It dies with its sandbox."""
+
+    id: str
+    parent: Sandbox
+    path: str
+    expires_at: int
+
+    def attach(self) -> None:
+        self.parent.links[self.id] = self
+
+
+class Store:
+    def __init__(self, computer: Computer) -> None:
+        self.computer = computer
+        self.prefix = f"computers/{computer.id}/"
+        self.objects: dict[str, StoredObject] = {}
+        self.uploads: dict[str, Upload] = {}
+        self.used = 0
+
+    def get(self, path: str) -> StoredObject:
+        if path not in self.objects:
+            raise Problem("artifact-not-found", "The store has no such file. List it to see them.")
+        return self.objects[path]
+
+    def check_room(self, size: int) -> None:
+        if self.used + size > LIMIT_BYTES:
+            raise Problem("artifact-too-large", "The store holds 1 GiB. Delete something first.")
+
+    def start_upload(
+        self, path: str, content_type: str, metadata: dict[str, str], size: int | None
+    ) -> Upload:
+        self.check_room(size or 0)
+        return Upload(
+            id=ids.random(),
+            parent=self.computer,
+            path=path,
+            content_type=content_type,
+            metadata=metadata,
+            size=size,
+        )
+
+    def finish_upload(self, upload: Upload, size: int) -> None:
+        stored = self.put(upload.id, upload.path, size, like=upload)
+        upload.size, upload.finished_at = size, stored.updated_at
+        upload.generation = stored.generation
+
+    def put(self, file_id: str, path: str, size: int, like: Upload | StoredObject) -> StoredObject:
+        if replaced := self.objects.get(path):
+            replaced.remove()
+        self.computer.store_writes += 1
+        return StoredObject(
+            id=file_id,
+            parent=self.computer,
+            path=path,
+            content_type=like.content_type,
+            metadata=like.metadata,
+            size=size,
+            generation=self.computer.store_writes,
+            updated_at=self.computer.parent.clock.now(),
+        )
+
+    def listing(self, prefix: str, delimiter: str) -> list[tuple[str, StoredObject | None]]:
+        """Full names in order. Those folded into a folder at `delimiter` have no object."""
+        entries: dict[str, StoredObject | None] = {}
+        for path, stored in self.objects.items():
+            if (name := self.prefix + path).startswith(prefix):
+                fold = name.find(delimiter, len(prefix)) if delimiter else -1
+                entries[name if fold < 0 else name[: fold + len(delimiter)]] = (
+                    stored if fold < 0 else None
+                )
+        return sorted(entries.items(), key=lambda entry: entry[0])
+
+    def clear(self) -> None:
+        for record in (*self.objects.values(), *self.uploads.values()):
+            record.forget()
+        self.objects.clear()
+        self.uploads.clear()
+        self.used = 0
+        self.computer.world.files_discarded.emit(self.computer)

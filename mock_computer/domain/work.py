@@ -1,0 +1,240 @@
+"""One piece of work, from a run to its ending, as a list of legs split at each question.
+
+A `/v1` turn is the whole work, and a `/v2` turn is one leg. Ending takes two steps: `stop` says
+that it must end, and whoever plays it then collects its files and calls `finish`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Literal
+
+from mock_computer.domain import ids
+from mock_computer.domain.author import Lesson
+from mock_computer.domain.clock import Timer
+from mock_computer.domain.events import Fact
+from mock_computer.domain.records import Record
+from mock_computer.domain.results import Ending, FileRef, Result, Tokens, Usage
+from mock_computer.domain.secrets import Redaction, Secrets
+from mock_computer.domain.signals import Signal
+from mock_computer.domain.times import format_duration
+
+if TYPE_CHECKING:
+    from mock_computer.domain.task import Task
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    id: str
+    text: str
+    status: Literal["open", "answered", "canceled", "dropped"] = "open"
+    answer: str | None = None
+    next_leg_id: str | None = None
+
+
+class Leg(Record):
+    id: str
+    parent: Work
+    started_at: int
+    ended_at: int | None = None
+    first_event_id: int = 0
+    last_event_id: int = 0
+    tokens: Tokens = Tokens()
+    question: Question | None = None
+    result: Result | None = None
+
+    def attach(self) -> None:
+        self.parent.legs.append(self)
+        self.parent.parent.legs[self.id] = self
+
+    def cover(self, fact: Fact) -> None:
+        self.first_event_id = self.first_event_id or fact.id
+        self.last_event_id = fact.id
+
+
+class Work(Record):
+    id: str
+    parent: Task
+    goal: str
+    context: str
+    max_tokens: int | None
+    max_wall_ms: int
+    key: str | None
+    scenario: str
+    begun: bool = False
+    over: bool = False
+    stopping: Ending | None = None
+    tokens: Tokens = Tokens()
+    active_ms: int = 0
+    active_since: int | None = None
+    named_files: tuple[str, ...] = ()  # what to deliver if the server dies meanwhile
+    lesson: Lesson = Lesson()
+
+    def attach(self) -> None:
+        task = self.parent
+        task.works.append(self)
+        if self.key:
+            task.works_by_key[self.key] = self
+        self.number = len(task.works)
+        self.session = task.parent
+        self.clock = self.session.clock
+        self.legs: list[Leg] = []
+        self.changed: Signal[[]] = Signal()
+        self.waiting_for = ""
+        # As the caller sent them, so never stored.
+        self.steers: list[str] = []
+        self.latest_answer: str | None = None
+        self._last_secrets: Secrets | None = None
+        self._budget = Timer(self.clock, self._run_out_of_time)
+
+    @property
+    def leg(self) -> Leg:
+        return self.legs[-1]
+
+    @property
+    def turn_id(self) -> str:
+        return self.leg.id if self.parent.questions_end_turns else self.id
+
+    @property
+    def question(self) -> Question | None:
+        question = self.leg.question
+        return question if question and question.status == "open" else None
+
+    @property
+    def in_progress(self) -> bool:
+        return not self.over and self.leg.result is None
+
+    @property
+    def usage(self) -> Usage:
+        """Of the current turn, so far."""
+        if self.leg.result:
+            return self.leg.result.usage
+        now = self.clock.now()
+        if self.parent.questions_end_turns:
+            tokens, started_at = self.leg.tokens, self.leg.started_at
+        else:
+            tokens, started_at = self.tokens, self.legs[0].started_at
+        return Usage(tokens, now - started_at, self._active_until(now))
+
+    def open_leg(self, message: dict[str, Any], redaction: Redaction) -> None:
+        Leg(id=self.parent.next_turn_id(), parent=self, started_at=self.clock.now())
+        attachments = redaction.strings(self.parent.take_new_attachments())
+        self._log_input(message | {"attachments": attachments}, redaction)
+
+    def begin(self) -> None:
+        self.begun = True
+        self._log_running()
+
+    def steer(self, text: str, secrets: Mapping[str, str]) -> None:
+        self.session.add_secrets(secrets)
+        self.steers.append(text)
+        redaction = self.session.secrets.redaction()
+        message = {"kind": "steer", "text": redaction.text(text), "attachments": []}
+        self._log_input(message, redaction)
+        self.changed.emit()
+
+    def answer(self, text: str, secrets: Mapping[str, str]) -> None:
+        assert self.question
+        self.session.add_secrets(secrets)
+        self.latest_answer = text
+        redaction = self.session.secrets.redaction()
+        shown = redaction.text(text)
+        self.leg.question = replace(
+            self.question, status="answered", answer=shown, next_leg_id=self.parent.next_turn_id()
+        )
+        self.open_leg({"kind": "answer", "text": shown}, redaction)
+        self._log_running()
+
+    def report(self, kind: str, texts: dict[str, Any], **structure: object) -> None:
+        """Logs something that the agent did. Secrets are removed from `texts` alone."""
+        redaction = self.session.secrets.redaction()
+        fact = Fact(kind, self.clock.now(), redaction.strings(texts) | structure)
+        self.parent.append(fact, redaction)
+
+    def spend(self, tokens: Tokens) -> None:
+        self.tokens += tokens
+        self.leg.tokens += tokens
+        self.parent.append(Fact("usage", self.clock.now(), {}, usage=self.usage))
+        if self.max_tokens is not None and self.tokens.total > self.max_tokens:
+            summary = f"The turn used more than its budget of {self.max_tokens} tokens."
+            self.stop(Ending.because("budget", summary))
+
+    def ask(self, text: str, details: dict[str, Any], files: tuple[FileRef, ...]) -> None:
+        redaction = self.session.secrets.redaction()
+        question = Question(ids.derived("ask", self.leg.id), redaction.text(text))
+        self.leg.question = question
+        if self.parent.questions_end_turns:
+            self._end_leg(Ending("needs_input", "partial", question.text), files, redaction)
+        else:
+            data = {"request_id": question.id, "question": question.text}
+            fact = Fact("question", self.clock.now(), data | redaction.strings(details))
+            fact.task_state, fact.reason = self.parent.state
+            self.parent.append(fact, redaction)
+        self.session.note_activity()
+        self.update()
+
+    def stop(self, ending: Ending) -> None:
+        if self.over or self.stopping:
+            return
+        self.stopping = ending
+        # Secrets may be gone by the time of `finish`, and a file's name can hold one.
+        self._last_secrets = self.session.secrets
+        if self.question:
+            self.leg.question = replace(self.question, status="dropped")
+        self.over = self.leg.result is not None
+        self.update()
+
+    def finish(self, ending: Ending, files: tuple[FileRef, ...] = ()) -> None:
+        if self.over:
+            return
+        redaction = self.redaction()
+        findings = tuple((redaction.text(k), redaction.strings(v)) for k, v in ending.findings)
+        ending = replace(ending, summary=redaction.text(ending.summary), findings=findings)
+        self._end_leg(ending, files, redaction)
+        self.over = True
+        self.steers, self.latest_answer, self._last_secrets = [], None, None
+        self.session.note_activity()
+        self.update()
+
+    def redaction(self) -> Redaction:
+        return (self._last_secrets or self.session.secrets).redaction()
+
+    def update(self) -> None:
+        """Runs or halts the time budget to suit the state, and tells those who wait on the work."""
+        now = self.clock.now()
+        self.active_ms = self._active_until(now)
+        halted = self.over or self.stopping or self.question or self.session.control.human
+        if self.begun and not halted:
+            self.active_since = now
+            self._budget.set(now + self.max_wall_ms - self.active_ms)
+        else:
+            self.active_since = None
+            self._budget.cancel()
+        self.changed.emit()
+
+    def _active_until(self, now: int) -> int:
+        return self.active_ms + (0 if self.active_since is None else now - self.active_since)
+
+    def _run_out_of_time(self) -> None:
+        summary = f"The turn ran out of its {format_duration(self.max_wall_ms)} of working time."
+        self.stop(Ending.because("timeout", summary))
+
+    def _log_input(self, message: dict[str, Any], redaction: Redaction) -> None:
+        self.parent.append(Fact("input", self.clock.now(), message), redaction)
+        self.session.note_activity()
+
+    def _log_running(self) -> None:
+        self.parent.append(
+            Fact("status", self.clock.now(), {"state": "running"}, task_state="running")
+        )
+        self.update()
+
+    def _end_leg(self, ending: Ending, files: tuple[FileRef, ...], redaction: Redaction) -> None:
+        now = self.clock.now()
+        files = tuple(replace(file, path=redaction.text(file.path)) for file in files)
+        result = Result(ending, self.usage, files)
+        self.parent.append(Fact("usage_finalized", now, {}, usage=result.usage))
+        self.parent.append(Fact("result", now, {}, task_state="idle", result=result), redaction)
+        self.leg.result = result
+        self.leg.ended_at = now

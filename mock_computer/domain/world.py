@@ -1,0 +1,87 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from mock_computer.domain import ids
+from mock_computer.domain.options import ProjectOptions
+from mock_computer.domain.problems import Problem
+from mock_computer.domain.project import Project
+from mock_computer.domain.records import Changes, Record
+from mock_computer.domain.signals import Signal
+
+if TYPE_CHECKING:
+    from mock_computer.domain.sandbox import Sandbox
+    from mock_computer.domain.session import Session
+
+DEFAULT_PROJECT = "default"
+LOCAL_KEY = "pk_local"
+LOCAL_TOKEN = "ct_local"
+
+
+class World:
+    """All projects of one server, and the indexes that lead from a credential to its owner."""
+
+    def __init__(
+        self, options: ProjectOptions, api_key: str | None, changes: Changes | None = None
+    ) -> None:
+        self.world = self
+        self.options = options
+        self.api_key = api_key
+        self.changes = changes
+        self.projects: dict[str, Project] = {}
+        self.projects_by_key: dict[str, Project] = {}
+        self.sandboxes: dict[str, Sandbox] = {}
+        self.tokens: dict[str, Sandbox | Session] = {}
+
+        self.project_opened: Signal[[Project]] = Signal()
+        self.project_closed: Signal[[Project]] = Signal()
+        self.session_opened: Signal[[Session]] = Signal()
+        self.session_ending: Signal[[Session]] = Signal()  # by its client's doing, or neglect
+        self.secrets_changed: Signal[[Session]] = Signal()
+        self.shells_stopped: Signal[[list[Session]]] = Signal()
+        self.files_discarded: Signal[[Record]] = Signal()
+
+    def open_default_project(self) -> None:
+        """Makes the default project, or brings a stored one in line with this start's settings."""
+        key = self.api_key or LOCAL_KEY
+        token = ids.random("ct_") if self.api_key else LOCAL_TOKEN
+        project = self.projects.get(DEFAULT_PROJECT)
+        if project is None:
+            Project.open(self, self.options, project_id=DEFAULT_PROJECT, api_key=key, token=token)
+            return
+        project.options = project.options.overlaid(self.options)
+        if project.api_key != key:
+            project.replace_credentials(key, token)
+
+    def create_project(self, options: ProjectOptions) -> Project:
+        return Project.open(
+            self,
+            self.options.overlaid(options),
+            project_id=ids.random("prj-", 6),
+            api_key=ids.random("pk_"),
+            token=ids.random("ct_"),
+        )
+
+    def reset_project(self, project: Project, options: ProjectOptions) -> Project:
+        project.close()
+        return Project.open(
+            self,
+            options,
+            project_id=project.id,
+            api_key=project.api_key,
+            token=project.token,
+            sandbox_id=project.sandbox_id,
+            computer_id=project.computer_id,
+        )
+
+    def project(self, project_id: str) -> Project:
+        if project := self.projects.get(project_id):
+            return project
+        raise Problem("not-found", "There is no such project. `GET /__mock/projects` lists them.")
+
+    def project_for_key(self, key: str) -> Project | None:
+        if key in self.projects_by_key:
+            return self.projects_by_key[key]
+        return (
+            self.projects[DEFAULT_PROJECT] if key.startswith("pk_") and not self.api_key else None
+        )

@@ -1,0 +1,1 @@
+"""What Pine lacks: admin routes, faults, journal, audit, guards and the inspector."""

@@ -1,0 +1,1 @@
+"""The real world: processes, files, time, cryptography and SQLite."""

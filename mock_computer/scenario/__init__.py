@@ -1,0 +1,1 @@
+"""The YAML language that plays the agent."""

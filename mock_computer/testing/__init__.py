@@ -1,0 +1,1 @@
+"""What test authors use. It drives a server only over HTTP."""

@@ -1,0 +1,1 @@
+"""HTTP machinery that Pine's routes and the harness share."""
