@@ -69,6 +69,7 @@ class Project(Record):
         return project
 
     def close(self) -> None:
+        self.removed = True
         for sandbox in self.sandboxes.values():
             sandbox.release(lost=True)
             sandbox.leave_indexes()

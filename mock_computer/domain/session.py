@@ -171,6 +171,6 @@ class Session(Record):
         self.interrupt_streams()
         self.control.idle_timer.cancel()
         self.secrets = Secrets()
-        self.world.secrets_changed.emit(self)
         del self.parent.sessions[self.name], self.world.tokens[self.token]
         self.forget()
+        self.world.session_closed.emit(self)

@@ -37,6 +37,7 @@ class World:
         self.project_closed: Signal[[Project]] = Signal()
         self.session_opened: Signal[[Session]] = Signal()
         self.session_ending: Signal[[Session]] = Signal()  # by its client's doing, or neglect
+        self.session_closed: Signal[[Session]] = Signal()
         self.secrets_changed: Signal[[Session]] = Signal()
         self.shells_stopped: Signal[[list[Session]]] = Signal()
         self.files_discarded: Signal[[Record]] = Signal()

@@ -1,0 +1,151 @@
+"""Where a server keeps bytes, and how they get there whole or not at all."""
+
+import hashlib
+import os
+import shutil
+import stat
+from collections.abc import AsyncIterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO
+
+from mock_computer.domain import ids
+from mock_computer.domain.artifacts import Artifact, Blob, Orphan
+from mock_computer.domain.computer import Computer
+from mock_computer.domain.problems import Problem
+from mock_computer.domain.project import Project
+from mock_computer.domain.records import Record
+from mock_computer.domain.sandbox import Sandbox
+from mock_computer.domain.session import Session
+from mock_computer.domain.store import StoredObject, Upload
+
+if TYPE_CHECKING:
+    from mimetypes import MimeTypes
+
+CHUNK = 256 * 1024
+_OFFICE = "application/vnd.openxmlformats-officedocument"
+_MORE_TYPES = {
+    ".docx": f"{_OFFICE}.wordprocessingml.document",
+    ".md": "text/markdown",
+    ".pptx": f"{_OFFICE}.presentationml.presentation",
+    ".webp": "image/webp",
+    ".xlsx": f"{_OFFICE}.spreadsheetml.sheet",
+    ".yaml": "application/yaml",
+    ".yml": "application/yaml",
+}
+
+
+@cache
+def _known_types() -> "MimeTypes":
+    from mimetypes import MimeTypes
+
+    return MimeTypes()  # Python's own table, since the host's would make results differ
+
+
+def content_type_of(filename: str) -> str:
+    suffix = Path(filename).suffix.lower()
+    known = _MORE_TYPES.get(suffix) or _known_types().types_map[True].get(suffix)
+    return known or "application/octet-stream"
+
+
+def remove_tree(path: Path) -> None:
+    """Removes a file or a folder, even one that a command made read-only."""
+    if not path.is_dir() or path.is_symlink():
+        path.unlink(missing_ok=True)
+        return
+    shutil.rmtree(path, ignore_errors=True)
+    if path.exists():
+        path.chmod(stat.S_IRWXU)
+        for parent, folders, _ in os.walk(path):
+            for folder in (Path(parent, name) for name in folders):
+                with suppress(OSError):
+                    if not folder.is_symlink():
+                        folder.chmod(stat.S_IRWXU)
+        shutil.rmtree(path, ignore_errors=True)
+
+
+class Staged:
+    """A file that is being written out of sight."""
+
+    def __init__(self, path: Path, file: BinaryIO) -> None:
+        self.path = path
+        self.size = 0
+        self._file = file
+        self._digest = hashlib.sha256()
+
+    def write(self, data: bytes) -> None:
+        self._file.write(data)
+        self._digest.update(data)
+        self.size += len(data)
+
+    async def receive(self, chunks: AsyncIterable[bytes], limit: int, refusal: Problem) -> None:
+        async for chunk in chunks:
+            if self.size + len(chunk) > limit:
+                raise refusal
+            self.write(chunk)
+
+    def move_to(self, destination: Path) -> None:
+        self._file.close()
+        destination.parent.mkdir(parents=True, exist_ok=True)
+        self.path.replace(destination)
+
+    def keep_in(self, folder: Path) -> Blob:
+        self.path.chmod(0o444)
+        self.move_to(folder / self.path.name)
+        return Blob(self.path.name, self.size, self._digest.hexdigest())
+
+
+class Disk:
+    """The layout. Blobs lie outside session folders, so that no command changes one by accident."""
+
+    def __init__(self, root: Path) -> None:
+        root.mkdir(exist_ok=True)
+        self.root = root.resolve()
+        self.scratch = self.root / "tmp"
+        self.secrets = self.root / "secrets"
+        self.wipe_passing_files()
+        self.scratch.mkdir(mode=0o700)
+        self.secrets.mkdir(mode=0o700)
+
+    def wipe_passing_files(self) -> None:
+        remove_tree(self.scratch)
+        remove_tree(self.secrets)
+
+    @contextmanager
+    def staging(self) -> Iterator[Staged]:
+        path = self.scratch / ids.random(size=12)
+        try:
+            with path.open("wb") as file:
+                yield Staged(path, file)
+        finally:
+            path.unlink(missing_ok=True)
+
+    def session_folder(self, session: Session) -> Path:
+        return self.root.joinpath(session.project.life, session.parent.id, session.id)
+
+    def blob_folder(self, owner: Session | Sandbox) -> Path:
+        if isinstance(owner, Session):
+            return self.blob_folder(owner.parent) / owner.id
+        return self.root.joinpath(owner.parent.life, "blobs", owner.id)
+
+    def store_folder(self, computer: Computer) -> Path:
+        return self.root.joinpath(computer.parent.life, "store", computer.id)
+
+    def file_of(self, record: Artifact | Orphan | StoredObject | Upload) -> Path:
+        if isinstance(record, Artifact | Orphan):
+            return self.blob_folder(record.parent) / record.blob.name
+        return self.store_folder(record.parent) / record.id
+
+    def everything_of(self, record: Record) -> list[Path]:
+        match record:
+            case Project():
+                return [self.root / record.life]
+            case Computer():
+                return [self.store_folder(record)]
+            case Sandbox():
+                return [self.root / record.parent.life / record.id, self.blob_folder(record)]
+            case Session():
+                return [self.session_folder(record), self.blob_folder(record)]
+        assert isinstance(record, Orphan | StoredObject)
+        return [self.file_of(record)]
