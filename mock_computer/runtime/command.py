@@ -1,0 +1,127 @@
+"""One running command: its process, its output, its deadline."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import subprocess
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import IO
+
+from mock_computer.runtime.output import Output
+from mock_computer.runtime.processes import TAG_VARIABLE, kill_families
+
+DRAIN_SECONDS = 0.1  # for output that is still on its way through something like `> >(tee log)`
+DETACHED_PAUSE_SECONDS = 0.001
+BACKGROUND_PAUSE_SECONDS = 0.02
+REAP_SECONDS = 0.5
+
+
+class Command:
+    def __init__(
+        self,
+        arguments: Sequence[str],
+        *,
+        stdin: IO[bytes],
+        tag: str,
+        user: int | None,
+        timeout_seconds: float,
+        on_exit: Callable[[Command], None],
+        on_released: Callable[[Command], None],
+    ) -> None:
+        """`on_released` is called once the process has exited and nothing holds its output open."""
+        self.timed_out = False
+        self.killed = False
+        self._tag = tag
+        self._on_exit = on_exit
+        self._on_released = on_released
+        self._loop = asyncio.get_running_loop()
+        self._exited = asyncio.Event()
+        # Not asyncio's subprocess, whose wait() lasts until background jobs close the pipe.
+        reading, writing = os.pipe()
+        try:
+            if user is not None:
+                os.fchown(writing, user, user)  # or it couldn't open /dev/stdout
+            self._process = subprocess.Popen(
+                arguments,
+                stdin=stdin,
+                stdout=writing,
+                stderr=writing,
+                cwd="/",
+                env={TAG_VARIABLE: tag},
+                start_new_session=True,
+            )
+        except OSError:
+            os.close(reading)
+            raise
+        finally:
+            os.close(writing)
+        self.pid = self._process.pid
+        self._output = Output(reading, self._release_if_over)
+        self._timer = self._loop.call_later(timeout_seconds, self._time_out)
+        self._waiter = threading.Thread(target=self._wait_in_thread, daemon=True)
+        self._waiter.start()
+
+    @property
+    def running(self) -> bool:
+        return self._process.returncode is None
+
+    async def read(self) -> bytes:
+        """The next piece of standard output and error. It is empty once the command is over."""
+        chunk = await self._output.read()
+        if not chunk:
+            await self._exited.wait()
+        return chunk
+
+    async def wait(self) -> int:
+        """The exit code as a shell reports it: 128 + N for signal N."""
+        await self._exited.wait()
+        code = self._process.returncode
+        return code if code >= 0 else 128 - code
+
+    def kill(self) -> None:
+        """Kills it and its descendants. Once it has exited, its background jobs are left alone."""
+        if self.running:
+            self.killed = True
+            kill_families((self._tag,), [self.pid])
+
+    def detach(self) -> None:
+        """Nobody will read any more. The command runs to its end."""
+        if self.running:
+            self._output.cut_off(DETACHED_PAUSE_SECONDS)
+
+    def release(self) -> None:
+        """Frees everything without the loop's help, after its processes have been killed."""
+        self._waiter.join(REAP_SECONDS)
+        self._output.cut_off(BACKGROUND_PAUSE_SECONDS)
+        self._output.close()
+        if not self.running:
+            self._note_exit()
+
+    def _time_out(self) -> None:
+        self.timed_out = self.running
+        self.kill()
+
+    def _wait_in_thread(self) -> None:
+        self._process.wait()
+        with suppress(RuntimeError):  # the loop has closed
+            self._loop.call_soon_threadsafe(self._note_exit)
+
+    def _note_exit(self) -> None:
+        if self._exited.is_set():
+            return
+        self._exited.set()
+        self._timer.cancel()
+        self._on_exit(self)
+        if not self._output.closed:
+            self._timer = self._loop.call_later(
+                DRAIN_SECONDS, self._output.cut_off, BACKGROUND_PAUSE_SECONDS
+            )
+        self._release_if_over()
+
+    def _release_if_over(self) -> None:
+        if self._exited.is_set() and self._output.closed:
+            self._timer.cancel()
+            self._on_released(self)

@@ -1,0 +1,195 @@
+"""Where a session's commands run: on the host as it is, or confined by bubblewrap."""
+
+import os
+import pwd
+import random
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+SESSIONS = "/var/lib/sandbox/sessions"
+SECRETS_FILE = "/var/lib/sandbox/secrets"
+# Above the ids that hosts give to people, and within the 65,536 that a container may be limited to.
+USER_IDS = range(20_000, 60_000)
+CHECK_SECONDS = 10
+
+
+class IsolationError(Exception):
+    """Sessions can't be isolated on this machine. The message is one line that says why."""
+
+
+class Host:
+    """No isolation: commands run as the server's user and see what it sees."""
+
+    def __init__(self, folder: Path, secrets_file: Path) -> None:
+        self.folder = folder
+        self.secrets_file = secrets_file
+        self.visible_folder = str(folder)
+        self.visible_secrets_file = str(secrets_file)
+
+    @property
+    def owner(self) -> int | None:
+        """The host's id for the user of the commands, if that isn't the server's user."""
+        return None
+
+    def wrap(self, arguments: Sequence[str]) -> Sequence[str]:
+        return arguments
+
+    def can_enter(self, directory: str) -> bool:
+        return os.access(f"{directory}/.", os.X_OK)
+
+    def hand_over(self, path: Path) -> None:
+        pass
+
+    def close(self) -> None:
+        pass
+
+
+class Bubblewrap:
+    """What the jails of one server share."""
+
+    def __init__(self, root: Path, scratch: Path) -> None:
+        self.root = root.resolve()
+        self.scratch = scratch
+        self.users: set[int] = set()
+        # In a user namespace root would still be root on the host, so it changes to a real user.
+        self.setpriv = _find("setpriv", "util-linux") if os.geteuid() == 0 else None
+        self.program = _find("bwrap", "bubblewrap")
+        self._check()
+
+    def take_user_id(self) -> int:
+        """At random, so that two servers on one host are unlikely to share one."""
+        taken = self.users | {user.pw_uid for user in pwd.getpwall()}
+        while (user := random.choice(USER_IDS)) in taken:
+            pass
+        self.users.add(user)
+        return user
+
+    def _check(self) -> None:
+        self.scratch.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=self.scratch) as sandbox:
+            folder = Path(sandbox, "check")
+            folder.mkdir()
+            jail = Jail(self, "check", folder, folder / "secrets")
+            try:
+                complaint = jail.try_to_enter(jail.visible_folder)
+            except OSError as error:
+                complaint = str(error)
+            finally:
+                jail.close()
+        if complaint:
+            raise IsolationError(f"--isolate needs bubblewrap, which fails here: {complaint}")
+
+
+class Jail(Host):
+    """A session's own user, directory and /tmp on a read-only host. Process ids are the host's."""
+
+    def __init__(self, bubblewrap: Bubblewrap, name: str, folder: Path, secrets_file: Path) -> None:
+        super().__init__(folder, secrets_file)
+        self.visible_folder = f"{SESSIONS}/{name}"
+        self.visible_secrets_file = SECRETS_FILE
+        self._bubblewrap = bubblewrap
+        self._name = name
+        self._user = bubblewrap.take_user_id()
+        self._private: Path | None = None
+
+    @property
+    def owner(self) -> int | None:
+        return self._user if self._bubblewrap.setpriv else None
+
+    def wrap(self, arguments: Sequence[str]) -> Sequence[str]:
+        user, setpriv = str(self._user), self._bubblewrap.setpriv
+        if setpriv:
+            become = ["--", setpriv, "--reuid", user, "--regid", user, "--clear-groups"]
+            become += ["--inh-caps=-all", "--no-new-privs", "--"]
+        else:
+            become = ["--unshare-user", "--uid", user, "--gid", user, "--"]
+        return [self._bubblewrap.program, *self._mounts(), *become, *arguments]
+
+    def can_enter(self, directory: str) -> bool:
+        return not self.try_to_enter(directory)
+
+    def try_to_enter(self, directory: str) -> str:
+        """What went wrong, if anything. Only a process inside sees paths as a command does."""
+        arguments = self.wrap(["/bin/sh", "-c", 'cd "$0"', directory])
+        try:
+            done = subprocess.run(
+                arguments,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                cwd="/",
+                env={},
+                timeout=CHECK_SECONDS,
+            )
+        except subprocess.TimeoutExpired:
+            return "it hangs"
+        complaint = " ".join(done.stderr.decode(errors="replace").split())
+        return (complaint or f"exit status {done.returncode}") if done.returncode else ""
+
+    def hand_over(self, path: Path) -> None:
+        if self.owner is not None:
+            os.chown(path, self.owner, self.owner, follow_symlinks=False)
+
+    def close(self) -> None:
+        self._bubblewrap.users.discard(self._user)
+        if self._private:
+            shutil.rmtree(self._private, ignore_errors=True)
+
+    def _mounts(self) -> list[str]:
+        private = self._private = self._private or self._move_in()
+        mounts = ["--ro-bind", "/", "/", "--dev", "/dev", *self._var_lib]
+        # Before /tmp, which may hold the root and would then cover this too.
+        root = str(self._bubblewrap.root)
+        mounts += ["--tmpfs", root, "--remount-ro", root]
+        mounts += ["--bind", f"{private}/tmp", "/tmp", "--bind", f"{private}/shm", "/dev/shm"]
+        for name in ("passwd", "group"):
+            mounts += ["--ro-bind", f"{private}/{name}", f"/etc/{name}"]
+        mounts += ["--dir", "/var/lib/sandbox", "--dir", SESSIONS]
+        for neighbour in self.folder.parent.iterdir():
+            if neighbour != self.folder:  # an empty stand-in that nobody may enter
+                mounts += ["--perms", "0000", "--dir", f"{SESSIONS}/{neighbour.name}"]
+        mounts += ["--bind", str(self.folder), self.visible_folder]
+        mounts += ["--ro-bind-try", str(self.secrets_file), SECRETS_FILE]
+        return [*mounts, "--remount-ro", "/var/lib"]
+
+    @cached_property
+    def _var_lib(self) -> list[str]:
+        """A copy of /var/lib made of mounts, since `sandbox` can't be added to a read-only one."""
+        mounts = ["--tmpfs", "/var/lib"]
+        for entry in Path("/var/lib").iterdir():
+            if entry.name == "sandbox":
+                continue
+            if entry.is_symlink():
+                mounts += ["--symlink", str(entry.readlink()), str(entry)]
+            else:
+                mounts += ["--ro-bind-try", str(entry), str(entry)]
+        return mounts
+
+    def _move_in(self) -> Path:
+        """Makes what lasts between commands, and claims files from before this user existed."""
+        private = Path(tempfile.mkdtemp(prefix="jail-", dir=self._bubblewrap.scratch))
+        for name in ("tmp", "shm"):
+            (private / name).mkdir()
+            self.hand_over(private / name)
+        # Programs such as ssh refuse to run for a user who has no name.
+        user = self._user
+        accounts = {
+            "passwd": f"session:x:{user}:{user}::{self.visible_folder}/home:/bin/bash\n",
+            "group": f"session:x:{user}:\n",
+        }
+        for name, line in accounts.items():
+            (private / name).write_bytes(line.encode() + Path("/etc", name).read_bytes())
+            (private / name).chmod(0o644)
+        if self.owner is not None:
+            for path in (self.folder, *self.folder.rglob("*")):
+                self.hand_over(path)
+        return private
+
+
+def _find(program: str, package: str) -> str:
+    if path := shutil.which(program):
+        return path
+    raise IsolationError(f"--isolate needs Linux and `{program}` on PATH. Install {package}.")

@@ -1,0 +1,52 @@
+"""Finding and killing everything that a command started."""
+
+import os
+import signal
+from collections import defaultdict
+from collections.abc import Collection
+from contextlib import suppress
+
+# Every command has this variable, so a daemon that left its parent and group is still found.
+TAG_VARIABLE = "MOCK_COMPUTER_COMMAND"
+
+
+def signal_group(group: int, number: int) -> bool:
+    """Whether the process group had a member to receive the signal."""
+    try:
+        os.killpg(group, number)
+    except (ProcessLookupError, PermissionError):
+        return False
+    return True
+
+
+def kill_families(
+    tag_prefixes: tuple[str, ...], running: Collection[int], exited: Collection[int] = ()
+) -> None:
+    """Kills the tagged processes, the process sessions of these leaders, and all descendants."""
+    import psutil
+
+    for leader in running:  # frozen, they can't fork or orphan a child behind the scan's back
+        signal_group(leader, signal.SIGSTOP)
+    try:
+        pids = psutil.pids()
+        # If an exited leader's id is in use again, it belongs to a stranger.
+        leaders = {*running, *set(exited).difference(pids)}
+        children: defaultdict[int, list[int]] = defaultdict(list)
+        found: list[int] = []
+        for pid in pids:
+            with suppress(psutil.Error, OSError):
+                process = psutil.Process(pid)
+                children[process.ppid()].append(pid)
+                if os.getsid(pid) in leaders or (
+                    process.environ().get(TAG_VARIABLE, "").startswith(tag_prefixes)
+                ):
+                    found.append(pid)
+        while found:
+            pid = found.pop()
+            found += children.pop(pid, ())
+            with suppress(ProcessLookupError, PermissionError):
+                # The whole group, to include whatever was forked since the scan.
+                signal_group(os.getpgid(pid), signal.SIGKILL)
+    finally:
+        for leader in running:
+            signal_group(leader, signal.SIGKILL)

@@ -1,0 +1,176 @@
+"""The sessions' shells: real bash, with a directory and exports that carry over."""
+
+import os
+import posixpath
+import secrets
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from mock_computer.domain.problems import Problem, invalid
+from mock_computer.runtime import bash
+from mock_computer.runtime.command import Command
+from mock_computer.runtime.isolation import Bubblewrap, Host, IsolationError, Jail
+from mock_computer.runtime.processes import kill_families, signal_group
+
+__all__ = ["Command", "IsolationError", "Shell", "Shells"]
+
+DEFAULT_TIMEOUT_MS = 24 * 60 * 60 * 1000
+LOCALE = "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8"
+
+
+class Shell:
+    def __init__(self, session_name: str, place: Host, scratch: Path) -> None:
+        self.visible_folder = place.visible_folder
+        self._session_name = session_name
+        self._place = place
+        self._scratch = scratch
+        self._files = f"{self.visible_folder}/files"
+        self._home = f"{self.visible_folder}/home"
+        self._bash = ""
+        self._tag = secrets.token_hex(8)
+        self._started = 0
+        self._may_have_processes = False
+        self._commands: set[Command] = set()
+        self._groups_with_jobs: set[int] = set()  # left behind by commands that have exited
+        self.reset()
+
+    def hand_over(self, path: Path) -> None:
+        """Gives a file or folder that the server made to the session's user."""
+        self._place.hand_over(path)
+
+    def reset(self) -> None:
+        """Commands that are still running keep the old state, so they can't undo this."""
+        variables = {
+            "PATH": os.environ.get("PATH", os.defpath),
+            "LANG": LOCALE,
+            "HOME": self._home,
+            "PINE_SESSION": self._session_name,
+            "SESSION_SECRETS": self._place.visible_secrets_file,
+        }
+        self._state = bash.State(self._files, "", bash.export_script(variables))
+
+    def start(
+        self,
+        command: str,
+        *,
+        cwd: str | None = None,
+        timeout_ms: int | None = None,
+        as_agent: bool = False,
+        env: Mapping[str, str] = {},
+    ) -> Command:
+        """With `as_agent` the command also has `env` and the secrets, and leaves no state."""
+        for field, text in (("command", command), ("cwd", cwd or ""), *env.items()):
+            if "\0" in text:
+                raise invalid(field, "has a NUL character, which bash can't take.")
+        self._bash = self._bash or _find_bash()
+        self._make_folders()
+        state = replace(self._state) if as_agent else self._state
+        if cwd:
+            state.previous_directory, state.directory = state.directory, self._resolve(cwd)
+        restore = state.restore_script(self._files)
+        if as_agent:
+            restore += bash.source_script(self._place.visible_secrets_file)
+            restore += bash.export_script(env)
+        return self._run(restore, command, state, timeout_ms or DEFAULT_TIMEOUT_MS)
+
+    def _make_folders(self) -> None:
+        """Before each command, since the last one may have deleted them."""
+        for name in ("files", "home"):
+            with suppress(FileExistsError, PermissionError):
+                (self._place.folder / name).mkdir(parents=True)
+                self.hand_over(self._place.folder / name)
+
+    def _resolve(self, cwd: str) -> str:
+        path = self._home + cwd[1:] if cwd.partition("/")[0] == "~" else cwd
+        if not path.startswith("/"):
+            current = self._state.directory
+            path = f"{current if self._place.can_enter(current) else self._files}/{path}"
+        path = posixpath.normpath(path)
+        if not self._place.can_enter(path):
+            raise invalid("cwd", f"is not a directory that the shell can enter: {path[:500]}")
+        return path
+
+    def _run(self, restore: str, script: str, state: bash.State, timeout_ms: int) -> Command:
+        file = tempfile.TemporaryFile(dir=self._scratch)  # noqa: SIM115 (it outlives this call)
+        started_in = state.directory, state.previous_directory
+
+        def on_exit(command: Command) -> None:
+            with file:
+                reports = bash.read_reports(file, reports_offset)
+            # Only what this command changed, so that it doesn't undo one that ran beside it.
+            if len(reports) > 1:
+                before, after = reports[0], reports[-1]
+                if (after.directory, after.previous_directory) != started_in:
+                    state.directory = after.directory
+                    state.previous_directory = after.previous_directory
+                if after.exports != before.exports:
+                    state.exports = after.exports
+            groups = (*self._groups_with_jobs, command.pid)
+            self._groups_with_jobs = {group for group in groups if signal_group(group, 0)}
+
+        self._started += 1
+        self._may_have_processes = True
+        try:
+            reports_offset = bash.write_scripts(file, restore, script)
+            command = Command(
+                self._place.wrap([self._bash, *bash.ARGUMENTS]),
+                stdin=file,
+                tag=f"{self._tag}.{self._started}.",
+                user=self._place.owner,
+                timeout_seconds=timeout_ms / 1000,
+                on_exit=on_exit,
+                on_released=self._commands.discard,
+            )
+        except BaseException:
+            file.close()
+            raise
+        self._commands.add(command)
+        return command
+
+
+class Shells:
+    """One server's shells. `root` holds all of its files, and `scratch` the temporary ones."""
+
+    def __init__(self, root: Path, scratch: Path, *, isolate: bool) -> None:
+        self._scratch = scratch.absolute()
+        self._bubblewrap = Bubblewrap(root, self._scratch) if isolate else None
+
+    def open(self, session_name: str, folder: Path, secrets_file: Path) -> Shell:
+        paths = folder.absolute(), secrets_file.absolute()
+        place = Jail(self._bubblewrap, session_name, *paths) if self._bubblewrap else Host(*paths)
+        return Shell(session_name, place, self._scratch)
+
+    def stop(self, shells: Iterable[Shell]) -> None:
+        """Kills their commands and background jobs. The shells stay usable."""
+        used = [shell for shell in shells if shell._may_have_processes]
+        if not used:
+            return
+        commands = [command for shell in used for command in shell._commands]
+        running = [command for command in commands if command.running]
+        for command in running:
+            command.killed = True
+        kill_families(
+            tuple(shell._tag for shell in used),
+            [command.pid for command in running],
+            [group for shell in used for group in shell._groups_with_jobs],
+        )
+        for command in commands:
+            command.release()
+        for shell in used:
+            shell._may_have_processes = False
+            shell._groups_with_jobs.clear()
+
+    def close(self, shell: Shell) -> None:
+        """Frees what a stopped shell holds, when its session has ended."""
+        shell._place.close()
+
+
+def _find_bash() -> str:
+    if path := shutil.which("bash"):
+        return path
+    raise Problem("feature-disabled", "The server found no `bash` on its PATH. Install bash.")
