@@ -36,6 +36,8 @@ class Record:
         self.removed = False
         self.world: World = self.parent.world
         self._changes = self.world.changes
+        if self._changes:
+            self._changes.save(self)
         self.attach()
 
     def attach(self) -> None:
@@ -47,13 +49,14 @@ class Record:
         self.removed = True
         if self._changes:
             self._changes.remove(self)
+            self._changes = None  # its place in storage may go to a successor
 
     if not TYPE_CHECKING:
 
         def __setattr__(self, name: str, value: object) -> None:
             state = self.__dict__
             state[name] = value
-            if changes := state.get("_changes"):
+            if (changes := state.get("_changes")) and name in self.__dataclass_fields__:
                 changes.save(self)
 
 

@@ -1,0 +1,187 @@
+"""Keeps a copy of the world in SQLite. Memory is the truth, and one task writes behind it."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import os
+import sqlite3
+from collections.abc import Callable
+from pathlib import Path
+
+import aiosqlite
+
+from mock_computer.domain.events import EventLog, Fact
+from mock_computer.domain.records import Record
+from mock_computer.domain.world import World
+from mock_computer.runtime import codec, data_folder, migrations
+from mock_computer.runtime.data_folder import DataDirError
+
+__all__ = ["CommitFailed", "DataDirError", "Database"]
+
+logger = logging.getLogger(__name__)
+
+_REMOVE = "DELETE FROM records WHERE key >= ? AND key < ?"
+_SAVE = """
+    INSERT INTO records (key, kind, body) VALUES (?, ?, ?)
+    ON CONFLICT (key) DO UPDATE SET body = excluded.body
+"""
+_APPEND = "INSERT INTO events VALUES ((SELECT position FROM records WHERE key = ?), ?, ?)"
+
+
+class CommitFailed(Exception):
+    """Memory is ahead of the disk for good, so nothing more may be acknowledged."""
+
+
+class _Batch:
+    """What changed between two commits."""
+
+    def __init__(self) -> None:
+        self.removals: list[tuple[str, str]] = []
+        self.saves: dict[Record, None] = {}  # new records are in creation order
+        self.facts: dict[EventLog, list[Fact]] = {}
+        self.actions: list[Callable[[], object]] = []
+        self.begun = asyncio.Event()
+        self.settled = asyncio.Event()
+        self.stored = False
+
+    async def write(self, connection: aiosqlite.Connection) -> None:
+        # Everything is encoded before the first await, so the disk gets a state that memory had.
+        records = [codec.record_row(record) for record in self.saves if _alive(record)]
+        events = [
+            row
+            for log, facts in self.facts.items()
+            if _alive(log)
+            for row in codec.event_rows(log, facts)
+        ]
+        # Removals go first, since a record may have been made anew under the same key.
+        for statement, rows in ((_REMOVE, self.removals), (_SAVE, records), (_APPEND, events)):
+            if rows:
+                await connection.executemany(statement, rows)
+        await connection.commit()
+        self.stored = True
+
+
+class Database:
+    """The `Changes` of a world with a data directory. Call `open`, `load` and at last `close`."""
+
+    def __init__(self, folder: Path, lock: int, contents: data_folder.Contents) -> None:
+        self._folder = folder
+        self._lock: int | None = lock
+        self._contents = contents
+        self._connection: aiosqlite.Connection | None = None
+        self._writer: asyncio.Task[None] | None = None
+        self._batch = _Batch()  # takes new changes
+        self._unstored: _Batch | None = None  # the newest that has changes and isn't on disk
+        self._failure: str | None = None
+        self._closing = False
+
+    @classmethod
+    async def open(cls, folder: Path) -> Database:
+        lock = data_folder.lock(folder)
+        try:
+            return cls(folder, lock, data_folder.read(folder))
+        except BaseException:
+            os.close(lock)
+            raise
+
+    async def load(self, world: World) -> None:
+        """Fills an empty world. The folder is first written to once that has succeeded."""
+        contents, self._contents = self._contents, data_folder.Contents()
+        try:
+            codec.rebuild(world, contents.records, contents.events)
+            self._batch, self._unstored = _Batch(), None  # loading looks like making
+            self._connection = await aiosqlite.connect(self._folder / data_folder.DATABASE)
+            await self._connection.executescript(migrations.upgrade_script(contents.stored_format))
+            # A commit then survives the process without waiting for the disk.
+            await self._connection.executescript(
+                "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL"
+            )
+        except codec.Damage as error:
+            await self.close()
+            raise data_folder.damaged(self._folder, error) from error
+        except sqlite3.Error as error:
+            await self.close()
+            raise data_folder.unusable(self._folder, error) from error
+        self._writer = asyncio.create_task(self._write_batches(self._connection))
+
+    async def close(self) -> None:
+        """Commits what is left, and frees the folder."""
+        self._closing = True
+        if self._writer:
+            self._batch.begun.set()
+            await self._writer
+        self._failure = self._failure or "The data directory is closed."
+        if self._connection:
+            await self._connection.close()
+            self._connection = None
+        if self._lock is not None:
+            os.close(self._lock)
+            self._lock = None
+
+    def save(self, record: Record) -> None:
+        self._changing().saves[record] = None
+
+    def append(self, log: EventLog, fact: Fact) -> None:
+        self._changing().facts.setdefault(log, []).append(fact)
+
+    def remove(self, record: Record) -> None:
+        # Below a removed parent there is nothing left, and the key may be a successor's by now.
+        if _alive(record.parent):
+            self._changing().removals.append(codec.key_range(record))
+
+    def after_commit(self, action: Callable[[], object]) -> None:
+        """Calls `action` once all that changes up to the next await is on disk, or else never."""
+        self._changing().actions.append(action)
+
+    @property
+    def pending(self) -> bool:
+        return self._unstored is not None
+
+    async def committed(self) -> None:
+        """Returns once everything that has changed so far is on disk."""
+        if batch := self._unstored:
+            if not self._failure:
+                await batch.settled.wait()
+            if not batch.stored:
+                raise CommitFailed(self._failure)
+
+    def _changing(self) -> _Batch:
+        batch = self._unstored = self._batch
+        batch.begun.set()
+        return batch
+
+    async def _write_batches(self, connection: aiosqlite.Connection) -> None:
+        while self._batch.begun.is_set() or not self._closing:
+            await self._batch.begun.wait()
+            batch, self._batch = self._batch, _Batch()
+            if not self._failure:
+                await self._commit(batch, connection)
+            batch.settled.set()
+
+    async def _commit(self, batch: _Batch, connection: aiosqlite.Connection) -> None:
+        try:
+            await batch.write(connection)
+        except Exception as error:
+            # A later batch builds on this one, so there is no going on.
+            self._failure = (
+                f"Can't write to the data directory ({error}). Nothing more is acknowledged: "
+                "fix the cause, and start the server again."
+            )
+            logger.error("%s", self._failure)
+            return
+        if self._unstored is batch:
+            self._unstored = None
+        for action in batch.actions:
+            try:
+                action()
+            except Exception:
+                logger.exception("Cleaning up after a commit failed.")
+
+
+def _alive(record: Record | World) -> bool:
+    while isinstance(record, Record):
+        if record.removed:
+            return False
+        record = record.parent
+    return True
