@@ -10,6 +10,9 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
+from mock_computer.domain.problems import Problem
+from mock_computer.runtime.disk import remove_tree
+
 SESSIONS = "/var/lib/sandbox/sessions"
 SECRETS_FILE = "/var/lib/sandbox/secrets"
 # Above the ids that hosts give to people, and within the 65,536 that a container may be limited to.
@@ -54,7 +57,8 @@ class Bubblewrap:
     def __init__(self, root: Path, scratch: Path) -> None:
         self.root = root.resolve()
         self.scratch = scratch
-        self.users: set[int] = set()
+        self.jails: dict[Path, set[Jail]] = {}  # by the folder of their sandbox
+        self.free_users = list(set(USER_IDS) - {user.pw_uid for user in pwd.getpwall()})
         # In a user namespace root would still be root on the host, so it changes to a real user.
         self.setpriv = _find("setpriv", "util-linux") if os.geteuid() == 0 else None
         self.program = _find("bwrap", "bubblewrap")
@@ -62,17 +66,16 @@ class Bubblewrap:
 
     def take_user_id(self) -> int:
         """At random, so that two servers on one host are unlikely to share one."""
-        taken = self.users | {user.pw_uid for user in pwd.getpwall()}
-        while (user := random.choice(USER_IDS)) in taken:
-            pass
-        self.users.add(user)
-        return user
+        if not self.free_users:
+            raise Problem("session-limit", "Every user id is taken. Destroy a session first.")
+        return self.free_users.pop(random.randrange(len(self.free_users)))
 
     def _check(self) -> None:
         self.scratch.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=self.scratch) as sandbox:
             folder = Path(sandbox, "check")
             folder.mkdir()
+            (folder / "secrets").touch()
             jail = Jail(self, "check", folder, folder / "secrets")
             try:
                 complaint = jail.try_to_enter(jail.visible_folder)
@@ -92,22 +95,24 @@ class Jail(Host):
         self.visible_folder = f"{SESSIONS}/{name}"
         self.visible_secrets_file = SECRETS_FILE
         self._bubblewrap = bubblewrap
-        self._name = name
-        self._user = bubblewrap.take_user_id()
+        self._user: int | None = None
         self._private: Path | None = None
+        self._neighbourhood = bubblewrap.jails.setdefault(folder.parent, set())
+        self._neighbourhood.add(self)
 
     @property
     def owner(self) -> int | None:
         return self._user if self._bubblewrap.setpriv else None
 
     def wrap(self, arguments: Sequence[str]) -> Sequence[str]:
+        private = self._private or self._move_in()
         user, setpriv = str(self._user), self._bubblewrap.setpriv
         if setpriv:
             become = ["--", setpriv, "--reuid", user, "--regid", user, "--clear-groups"]
             become += ["--inh-caps=-all", "--no-new-privs", "--"]
         else:
             become = ["--unshare-user", "--uid", user, "--gid", user, "--"]
-        return [self._bubblewrap.program, *self._mounts(), *become, *arguments]
+        return [self._bubblewrap.program, *self._mounts(private), *become, *arguments]
 
     def can_enter(self, directory: str) -> bool:
         return not self.try_to_enter(directory)
@@ -130,16 +135,19 @@ class Jail(Host):
         return (complaint or f"exit status {done.returncode}") if done.returncode else ""
 
     def hand_over(self, path: Path) -> None:
-        if self.owner is not None:
+        if self.owner is not None:  # until there is one, `_move_in` is still to come
             os.chown(path, self.owner, self.owner, follow_symlinks=False)
 
     def close(self) -> None:
-        self._bubblewrap.users.discard(self._user)
+        self._neighbourhood.remove(self)
+        if not self._neighbourhood:
+            del self._bubblewrap.jails[self.folder.parent]
+        if self._user:
+            self._bubblewrap.free_users.append(self._user)
         if self._private:
-            shutil.rmtree(self._private, ignore_errors=True)
+            remove_tree(self._private)
 
-    def _mounts(self) -> list[str]:
-        private = self._private = self._private or self._move_in()
+    def _mounts(self, private: Path) -> list[str]:
         mounts = ["--ro-bind", "/", "/", "--dev", "/dev", *self._var_lib]
         # Before /tmp, which may hold the root and would then cover this too.
         root = str(self._bubblewrap.root)
@@ -148,11 +156,10 @@ class Jail(Host):
         for name in ("passwd", "group"):
             mounts += ["--ro-bind", f"{private}/{name}", f"/etc/{name}"]
         mounts += ["--dir", "/var/lib/sandbox", "--dir", SESSIONS]
-        for neighbour in self.folder.parent.iterdir():
-            if neighbour != self.folder:  # an empty stand-in that nobody may enter
-                mounts += ["--perms", "0000", "--dir", f"{SESSIONS}/{neighbour.name}"]
+        for neighbour in self._neighbourhood - {self}:  # an empty stand-in that nobody may enter
+            mounts += ["--perms", "0000", "--dir", neighbour.visible_folder]
         mounts += ["--bind", str(self.folder), self.visible_folder]
-        mounts += ["--ro-bind-try", str(self.secrets_file), SECRETS_FILE]
+        mounts += ["--ro-bind", str(self.secrets_file), SECRETS_FILE]
         return [*mounts, "--remount-ro", "/var/lib"]
 
     @cached_property
@@ -169,13 +176,13 @@ class Jail(Host):
         return mounts
 
     def _move_in(self) -> Path:
-        """Makes what lasts between commands, and claims files from before this user existed."""
+        """Before the first command: takes a user, and makes what lasts between commands."""
+        user = self._user = self._user or self._bubblewrap.take_user_id()
         private = Path(tempfile.mkdtemp(prefix="jail-", dir=self._bubblewrap.scratch))
         for name in ("tmp", "shm"):
             (private / name).mkdir()
             self.hand_over(private / name)
         # Programs such as ssh refuse to run for a user who has no name.
-        user = self._user
         accounts = {
             "passwd": f"session:x:{user}:{user}::{self.visible_folder}/home:/bin/bash\n",
             "group": f"session:x:{user}:\n",
@@ -184,8 +191,9 @@ class Jail(Host):
             (private / name).write_bytes(line.encode() + Path("/etc", name).read_bytes())
             (private / name).chmod(0o644)
         if self.owner is not None:
-            for path in (self.folder, *self.folder.rglob("*")):
+            for path in (self.secrets_file, self.folder, *self.folder.rglob("*")):
                 self.hand_over(path)
+        self._private = private
         return private
 
 
