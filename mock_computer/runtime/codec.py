@@ -103,7 +103,7 @@ def key_range(record: Record) -> tuple[str, str]:
 
 def record_row(record: Record) -> RecordRow:
     kind = _KIND_OF[type(record)]
-    fields = {name: getattr(record, name) for name in _stored_fields(kind)}
+    fields = {name: getattr(record, name) for name in stored_fields(kind)}
     return RecordRow(key_of(record), kind, _to_json(record_adapter(kind).dump_python(fields)))
 
 
@@ -148,12 +148,12 @@ def fact_adapter() -> TypeAdapter[Fact]:
 
 @cache
 def record_adapter(kind: str) -> TypeAdapter[Any]:
-    shape = TypedDict(kind, _stored_fields(kind))  # type: ignore[misc]
+    shape = TypedDict(kind, stored_fields(kind))  # type: ignore[misc]
     return TypeAdapter(with_config(ConfigDict(extra="forbid"))(shape))
 
 
 @cache
-def _stored_fields(kind: str) -> dict[str, Any]:
+def stored_fields(kind: str) -> dict[str, Any]:
     cls = KINDS[kind]
     fields = dataclasses.fields(cls)  # type: ignore[arg-type]
     # Not the class's own hints: the type of `parent` is imported for type checkers only.

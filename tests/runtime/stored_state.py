@@ -1,15 +1,46 @@
-"""Ways to look at a data directory, and at a world, that don't go through the codec."""
+"""Opens a data directory without a server, and looks at it and its world without the codec."""
 
+import asyncio
 import dataclasses
 import sqlite3
-from contextlib import closing
+from contextlib import asynccontextmanager, closing
 
 from mock_computer.domain.events import EventLog
 from mock_computer.domain.options import ProjectOptions
 from mock_computer.domain.records import Record
 from mock_computer.domain.skills import SkillShelf
 from mock_computer.domain.store import Store
+from mock_computer.domain.world import World
 from mock_computer.runtime.data_folder import DATABASE
+from mock_computer.runtime.database import Database
+
+
+@asynccontextmanager
+async def opened(folder):
+    database = await Database.open(folder)
+    world = World(ProjectOptions(), None, changes=database)
+    await database.load(world)
+    try:
+        assert not database.pending
+        world.open_default_project()
+        yield database, world
+    finally:
+        await database.close()
+
+
+def play(folder, change):
+    """Opens the folder, awaits `change(database, world)`, closes it and returns the world."""
+
+    async def main():
+        async with opened(folder) as (database, world):
+            await change(database, world)
+        return world
+
+    return asyncio.run(main())
+
+
+def load(folder):
+    return play(folder, lambda database, world: database.committed())
 
 
 def bytes_in(folder):
@@ -42,11 +73,16 @@ def state_of(world):
         if isinstance(record, EventLog):
             fields["facts"] = list(record.facts)
         for name, value in vars(record).items():
-            if children := [child for child in _records_in(value) if child.parent is record]:
-                fields[name] = [child.id for child in children]
+            if children := [other for other in _records_in(value) if _is_below(other, record)]:
+                fields[name] = [_path(child) for child in children]
                 unvisited += children
         state[_path(record)] = fields
     return state
+
+
+def _is_below(record, ancestor):
+    above = record.parent
+    return above is ancestor or (isinstance(above, Record) and _is_below(above, ancestor))
 
 
 def _path(record):

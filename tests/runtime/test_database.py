@@ -3,7 +3,7 @@
 import asyncio
 import math
 import sqlite3
-from contextlib import asynccontextmanager, closing
+from contextlib import closing
 
 import pytest
 
@@ -13,39 +13,10 @@ from mock_computer.domain.project import AddedScenario
 from mock_computer.domain.records import Receipt, Record
 from mock_computer.domain.session import Session
 from mock_computer.domain.task import Run, Task
-from mock_computer.domain.world import World
 from mock_computer.runtime import codec, migrations
 from mock_computer.runtime.data_folder import DATABASE
-from mock_computer.runtime.database import CommitFailed, Database, DataDirError
-from tests.runtime.stored_state import bytes_in, run_sql, state_of
-
-
-@asynccontextmanager
-async def opened(folder):
-    database = await Database.open(folder)
-    world = World(ProjectOptions(), None, changes=database)
-    await database.load(world)
-    try:
-        assert not database.pending
-        world.open_default_project()
-        yield database, world
-    finally:
-        await database.close()
-
-
-def play(folder, change):
-    """Opens the folder, awaits `change(database, world)`, closes it and returns the world."""
-
-    async def main():
-        async with opened(folder) as (database, world):
-            await change(database, world)
-        return world
-
-    return asyncio.run(main())
-
-
-def load(folder):
-    return play(folder, lambda database, world: database.committed())
+from mock_computer.runtime.database import CommitFailed, DataDirError
+from tests.runtime.stored_state import bytes_in, load, play, run_sql, state_of
 
 
 def start_work(world, name="main"):
