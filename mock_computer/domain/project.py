@@ -25,7 +25,7 @@ class Project(Record):
     token: str
     sandbox_id: str
     computer_id: str
-    life: str  # random, and new after a reset: it names the folder and signs control tokens
+    life: str  # random, and new after a reset: it names the folder
 
     def attach(self) -> None:
         self.world.projects[self.id] = self.world.projects_by_key[self.api_key] = self

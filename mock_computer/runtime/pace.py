@@ -8,7 +8,7 @@ SHELL_PATIENCE = 10  # real seconds
 
 
 class Pace:
-    """Players say when they can run, so that time moves only once all that is ready has happened."""
+    """Players say when they can run, so that time moves only after all that is ready."""
 
     def __init__(self, clock: Clock) -> None:
         self._clock = clock

@@ -54,7 +54,7 @@ class Workspace:
         values = self._session.secrets.values
         lines = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in values.items())
         flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW
-        with open(os.open(self._secrets_file, flags, 0o600), "w", encoding="utf-8") as file:
+        with os.fdopen(os.open(self._secrets_file, flags, 0o600), "w", encoding="utf-8") as file:
             file.write(lines)
         self.shell.hand_over(self._secrets_file)
 
@@ -73,7 +73,7 @@ class Workspace:
             # Non-blocking, or opening a FIFO would stall the server.
             descriptor = os.open(real, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
             if stat.S_ISREG(os.fstat(descriptor).st_mode):
-                return open(descriptor, "rb")
+                return os.fdopen(descriptor, "rb")
             os.close(descriptor)
         raise Problem("file-not-found", "No regular file has that path. `files/list` shows them.")
 

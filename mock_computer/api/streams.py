@@ -1,0 +1,94 @@
+"""Serving an event log as a stream or in pages."""
+
+import asyncio
+import re
+from collections.abc import AsyncIterator, Callable, Mapping
+from typing import Annotated, Any
+
+from fastapi import Header, Query
+
+from mock_computer.domain.events import EventLog, Fact, Generation, Subscription
+from mock_computer.domain.problems import invalid
+from mock_computer.web.call import Call
+from mock_computer.web.streaming import EventStream, data_line
+
+Render = Callable[[EventLog, Fact], Mapping[str, Any]]
+CursorHeader = Annotated[str, Header(alias="Last-Event-ID")]
+After = Annotated[int, Query(ge=0, lt=2**63)]
+Limit = Annotated[int, Query(ge=1, description="Larger values count as 500.")]
+
+PAGE = 200
+_LARGEST_PAGE = 500
+_FACTS_PER_TAKE = 512
+_BYTES_PER_WRITE = 64 * 1024
+
+
+def parse_cursor(text: str) -> int | None:
+    if text and not re.fullmatch(r"[0-9]{1,100}", text):
+        raise invalid("Last-Event-ID", "must be a whole number: the `id` of the last event seen.")
+    return int(text) if text else None
+
+
+def page_of(log: EventLog | None, after: int, limit: int) -> tuple[list[Fact], int, int]:
+    """The facts, `next_after` and `latest_event_id`."""
+    if log is None:
+        return [], after, 0
+    facts = log.page(after, min(limit, _LARGEST_PAGE))
+    return facts, facts[-1].id if facts else after, log.latest_id
+
+
+def follow(
+    call: Call,
+    log: EventLog,
+    cursor: int | None,
+    generation: Generation,
+    render: Render,
+    *,
+    redeliver: bool = True,
+    is_last: Callable[[Fact], bool] | None = None,
+    skip: str | None = None,
+) -> EventStream:
+    """Replays what follows the cursor, then follows live. `skip` is a kind of fact to leave out."""
+    call.cursor = cursor
+    subscription = Subscription(
+        log,
+        cursor or 0,
+        redeliver=call.project.options.redeliver if redeliver else 0,
+        rewind=call.rewind,
+        is_last=is_last,
+    )
+    wake = asyncio.Event()
+    log.changed.connect(wake.set)
+
+    def frame(fact: Fact) -> bytes:
+        key = (generation, fact.id)
+        if (encoded := log.frames.get(key)) is None:
+            event = render(log, fact)
+            head = f"id: {fact.id}\nevent: {event['type']}\n".encode()
+            encoded = log.frames[key] = head + data_line(event)
+        return encoded
+
+    async def chunks() -> AsyncIterator[bytes]:
+        while not (subscription.complete or subscription.interrupted):
+            wake.clear()
+            facts = subscription.take(_FACTS_PER_TAKE)
+            batch = bytearray()
+            for fact in facts:
+                if fact.kind != skip:
+                    batch += frame(fact)
+                if len(batch) >= _BYTES_PER_WRITE:
+                    yield bytes(batch)
+                    batch.clear()
+            if batch:
+                yield bytes(batch)
+            if len(facts) == _FACTS_PER_TAKE:
+                await asyncio.sleep(0)  # a long replay must not stall other requests
+            elif not (facts or subscription.interrupted):
+                await wake.wait()
+        call.interrupted = subscription.interrupted
+
+    def close() -> None:
+        log.changed.disconnect(wake.set)
+        subscription.close()
+
+    return EventStream(call, chunks(), close)

@@ -1,0 +1,86 @@
+"""uvicorn's HTTP protocol, opened up so that a fault can cut the real socket."""
+
+import asyncio
+import json
+import socket
+import struct
+from typing import Literal
+
+import httptools
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from mock_computer.domain import ids
+from mock_computer.domain.problems import Problem
+from mock_computer.domain.signals import Signal
+from mock_computer.web.errors import PROBLEM_JSON, problem_document
+
+_UNREADABLE = Problem(
+    "malformed-request", "This isn't valid HTTP/1.1. Use http://, and percent-encode the URL."
+)
+
+
+class Connection(HttpToolsProtocol):
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self.app_state = {"connection": self}
+        self.is_lost = False
+        self.lost: Signal[[]] = Signal()
+        self._declined_upgrade = b""
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
+        self.app_state = {}
+        self.is_lost = True
+        self.lost.emit()
+
+    def cut(self, how: Literal["close", "reset"] = "close") -> None:
+        if self.transport.is_closing():
+            return
+        if how == "reset":
+            linger = struct.pack("ii", 1, 0)
+            raw = self.transport.get_extra_info("socket")
+            raw.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, linger)
+            self.transport.abort()
+        else:
+            self.transport.close()
+
+    def data_received(self, data: bytes) -> None:
+        self._unset_keepalive_if_required()
+        try:
+            self.parser.feed_data(data)
+        except httptools.HttpParserError:
+            self._refuse_unreadable()
+        except httptools.HttpParserUpgrade as upgrade:
+            # Java's client offers h2c with every request, and the parser would drop the body.
+            if head := self._declined_upgrade:
+                self._declined_upgrade = b""
+                self.parser = httptools.HttpRequestParser(self)
+                self.data_received(head + data[upgrade.args[0] :])
+
+    def on_headers_complete(self) -> None:
+        method = self.parser.get_method()
+        if method != b"CONNECT" and self.parser.should_upgrade():
+            fields = (b"%s: %s\r\n" % field for field in self.headers if field[0] != b"upgrade")
+            self._declined_upgrade = b"%s %s HTTP/1.1\r\n%s\r\n" % (
+                method,
+                self.url,
+                b"".join(fields),
+            )
+            return
+        if not self.url.startswith(b"/"):
+            authority, _, path = self.url.split(b"://", 1)[-1].partition(b"/")
+            self.url = b"/" + path
+            self.scope["state"]["proxied"] = True
+            self.headers[:] = [field for field in self.headers if field[0] != b"host"]
+            self.headers.append((b"host", authority))
+        super().on_headers_complete()
+
+    def on_message_complete(self) -> None:
+        if not self._declined_upgrade:
+            super().on_message_complete()
+
+    def _refuse_unreadable(self) -> None:
+        body = json.dumps(problem_document(_UNREADABLE, ids.random("req_", 8)))
+        head = f"content-type: {PROBLEM_JSON}\r\ncontent-length: {len(body)}\r\nconnection: close"
+        self.transport.write(f"HTTP/1.1 400 Bad Request\r\n{head}\r\n\r\n{body}".encode())
+        self.transport.close()

@@ -1,0 +1,93 @@
+"""The OpenAPI document: FastAPI's, plus what handlers leave to the machinery around them."""
+
+import re
+from collections.abc import Iterable
+from http import HTTPStatus
+from typing import Any
+
+from fastapi.openapi.utils import get_openapi
+from pydantic import TypeAdapter
+
+from mock_computer import __version__
+from mock_computer.web.errors import SHAPES
+from mock_computer.web.routing import Operation
+from mock_computer.web.streaming import EVENT_STREAM
+
+_REFERENCE = "#/components/schemas/{model}"
+_BINARY = {"type": "string", "format": "binary"}
+_BEARERS = {
+    "token": "A Computer's `ct_` token or, where it is enough, the session's own `ps_` token.",
+    "api_key": "A project's `pk_` key.",
+    "control_token": "From `POST /v1/control-token`.",
+    "store_token": "From `POST /v1/computers/{computer_id}/artifacts/token`.",
+    "server_key": "The server's `--api-key`, if it has one.",
+}
+
+
+def document(operations: Iterable[Operation]) -> dict[str, Any]:
+    documented = [operation for operation in operations if operation.documented]
+    result = get_openapi(
+        title="mock-computer",
+        version=__version__,
+        description="A local stand-in for Pine's Computer API. Not a product of Pine's.",
+        routes=[operation.route for operation in documented],
+    )
+    schemas = result["components"]["schemas"]
+    del schemas["HTTPValidationError"], schemas["ValidationError"]
+    result["components"]["securitySchemes"] = {
+        "token_header": {"type": "apiKey", "in": "header", "name": "X-Pine-Auth"},
+    } | {
+        name: {"type": "http", "scheme": "bearer", "description": description}
+        for name, description in _BEARERS.items()
+    }
+    references = {
+        shape: _refer(shape, schemas)
+        for shape in {*(o.shape for o in documented if o.shape), *(s for _, s in SHAPES.values())}
+    }
+    for operation in documented:
+        _complete(result["paths"][operation.path][operation.method.lower()], operation, references)
+    result["components"]["schemas"] = dict(sorted(schemas.items()))
+    return result
+
+
+def _refer(shape: type, schemas: dict[str, Any]) -> dict[str, str]:
+    schema = TypeAdapter(shape).json_schema(ref_template=_REFERENCE, mode="serialization")
+    for name, part in (schema.pop("$defs", {}) | {shape.__name__: schema}).items():
+        schemas.setdefault(name, part)
+    return {"$ref": _REFERENCE.format(model=shape.__name__)}
+
+
+def _complete(entry: dict[str, Any], operation: Operation, references: dict[type, Any]) -> None:
+    entry["tags"] = [operation.name.partition(".")[0]]
+    entry["summary"] = operation.name
+    entry["security"] = [{scheme: []} for scheme in operation.access.schemes]
+
+    parameters = entry.setdefault("parameters", [])
+    declared = {parameter["name"] for parameter in parameters if parameter["in"] == "path"}
+    parameters[:0] = (
+        {"name": name, "in": "path", "required": True, "schema": {"type": "string"}}
+        for name in re.findall(r"{(\w+)}", operation.path)
+        if name not in declared
+    )
+    if operation.accepts:
+        entry["requestBody"] = {"content": {operation.accepts: {"schema": _BINARY}}}
+
+    responses = entry["responses"]
+    responses.pop("422", None)
+    success = responses[str(operation.status)]
+    if operation.produces == EVENT_STREAM:
+        events = {"schema": {"type": "string"}, "x-event-data": references[operation.shape]}
+        success["content"] = {EVENT_STREAM: events}
+    elif operation.produces:
+        success["content"] = {operation.produces: {"schema": _BINARY}}
+    elif operation.shape:
+        success["content"] = {"application/json": {"schema": references[operation.shape]}}
+    elif success.get("content") == {"application/json": {"schema": {}}}:
+        del success["content"]
+    for status in operation.also:
+        responses[str(status)] = {"description": HTTPStatus(status).phrase}
+    refusals = dict(SHAPES[style] for style in ("problem", operation.access.errors))
+    responses["default"] = {
+        "description": "A refusal",
+        "content": {media: {"schema": references[shape]} for media, shape in refusals.items()},
+    }

@@ -1,0 +1,176 @@
+"""Operations and how a request finds one.
+
+FastAPI takes milliseconds to build a route and tries its routes one after another. So we find
+the operation in a tree of path segments, and build its FastAPI route when it is first called.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+from urllib.parse import unquote
+
+from fastapi.exceptions import RequestValidationError
+from fastapi.middleware.asyncexitstack import AsyncExitStackMiddleware
+from fastapi.routing import APIRoute
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.types import ASGIApp, Send
+
+from mock_computer.domain.operations import STREAMS
+from mock_computer.domain.problems import Problem, suggestion
+from mock_computer.web.call import Call
+from mock_computer.web.errors import Style, field_problem
+
+if TYPE_CHECKING:
+    from mock_computer.scenario.fault_rules import FaultRule
+
+Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Any]])
+
+
+@dataclass(frozen=True, slots=True)
+class Access:
+    """Who may call. `check` notes the caller on the call, and raises a Problem to refuse."""
+
+    check: Callable[[Call], None]
+    schemes: tuple[str, ...] = ()  # for the OpenAPI document
+    errors: Style = "problem"
+
+
+class _CallRoute(APIRoute):
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def handle_call(request: Request) -> Response:
+            return await handle(request.scope["call"])
+
+        return handle_call
+
+
+@dataclass(eq=False)
+class Operation:
+    """A handler's parameter `body` is its JSON body, and its return type is its answer's schema."""
+
+    method: str
+    path: str
+    name: str
+    access: Access
+    handler: Callable[..., Awaitable[Any]]
+    status: int = 200
+    accepts: str | None = None  # the media type of a raw body
+    produces: str | None = None  # the media type of an answer that isn't JSON
+    shape: Any = None  # of an answer, or of each event, that the handler encodes itself
+    also: tuple[int, ...] = ()  # other statuses of success
+    documented: bool = True
+    # The rules that this request would arm, were it to take effect.
+    arms: Callable[[Call], Sequence[FaultRule]] | None = None
+
+    def __post_init__(self) -> None:
+        self.takes_json = "body" in self.handler.__annotations__
+        self.streams = self.name in STREAMS
+
+    @cached_property
+    def route(self) -> APIRoute:
+        return _CallRoute(
+            self.path,
+            self.handler,
+            methods=[self.method],
+            status_code=self.status,
+            operation_id=self.name + (".v2" if self.path.startswith("/v2/") else ""),
+            strict_content_type=False,
+        )
+
+    @cached_property
+    def _app(self) -> ASGIApp:
+        return AsyncExitStackMiddleware(self.route.app)
+
+    async def serve(self, call: Call, send: Send) -> None:
+        call.scope["call"] = call
+        try:
+            await self._app(call.scope, call.receive, send)
+        except RequestValidationError as failure:
+            error = failure.errors()[0]
+            fields = getattr(self.handler.__annotations__.get("body"), "model_fields", ())
+            raise field_problem({**error, "loc": error["loc"][1:]}, fields) from None
+        finally:
+            del call.scope["call"]
+
+
+class Routes:
+    """The operations of one feature. Paths are relative to `prefix`."""
+
+    def __init__(self, prefix: str, access: Access) -> None:
+        self._prefix = prefix
+        self._access = access
+        self.operations: list[Operation] = []
+
+    def add(
+        self, line: str, name: str, access: Access | None = None, **options: Any
+    ) -> Callable[[Handler], Handler]:
+        """Declares a handler. `line` is a method and a path; `options` are Operation's."""
+        method, _, path = line.partition(" ")
+
+        def declare(handler: Handler) -> Handler:
+            self.operations.append(
+                Operation(
+                    method, self._prefix + path, name, access or self._access, handler, **options
+                )
+            )
+            return handler
+
+        return declare
+
+
+@dataclass(slots=True)
+class _Node:
+    children: dict[str, _Node] = field(default_factory=dict)
+    anything: _Node | None = None
+    by_method: dict[str, Operation] = field(default_factory=dict)
+
+    def matches(self, segments: list[str], depth: int = 0) -> Iterable[_Node]:
+        """Literal segments first, so `/artifacts/zip` comes before `/artifacts/{id}`."""
+        if depth == len(segments):
+            yield self
+            return
+        if child := self.children.get(segments[depth]):
+            yield from child.matches(segments, depth + 1)
+        if self.anything and segments[depth]:
+            yield from self.anything.matches(segments, depth + 1)
+
+
+class Router:
+    def __init__(self, groups: Iterable[Routes]) -> None:
+        self.operations = [operation for routes in groups for operation in routes.operations]
+        self._root = _Node()
+        self._parameters: dict[Operation, list[tuple[int, str]]] = {}
+        for operation in self.operations:
+            node, parameters = self._root, self._parameters.setdefault(operation, [])
+            for position, segment in enumerate(operation.path.split("/")):
+                if segment.startswith("{"):
+                    parameters.append((position, segment[1:-1]))
+                    node.anything = node = node.anything or _Node()
+                else:
+                    node = node.children.setdefault(segment, _Node())
+            node.by_method[operation.method] = operation
+
+    def find(self, call: Call) -> Operation:
+        # Split before decoding: an object's name in the store holds encoded slashes.
+        segments = [unquote(part) for part in call.scope["raw_path"].decode().split("/")]
+        method = "GET" if call.method == "HEAD" else call.method
+        allowed: set[str] = set()
+        for node in self._root.matches(segments):
+            if operation := node.by_method.get(method):
+                parameters = self._parameters[operation]
+                call.scope["path_params"] = {name: segments[at] for at, name in parameters}
+                return operation
+            allowed.update(node.by_method)
+        if allowed:
+            methods = ", ".join(sorted(allowed))
+            call.reply_headers.append((b"allow", methods.encode()))
+            raise Problem("method-not-allowed", f"This route takes {methods}.")
+        paths = {operation.path for operation in self.operations if operation.documented}
+        hint = suggestion(call.scope["path"], paths)
+        hint = hint if hint.endswith("?") else "`/openapi.json` lists them."
+        raise Problem("not-found", f"There is no such route. {hint}")

@@ -1,0 +1,141 @@
+"""Answers that are sent piece by piece: event streams and files."""
+
+import asyncio
+import os
+import re
+from collections.abc import AsyncIterator, Callable, Generator, Mapping
+from contextlib import closing
+from typing import BinaryIO
+from urllib.parse import quote
+
+from pydantic_core import to_json
+from sse_starlette import EventSourceResponse, ServerSentEvent
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+
+from mock_computer.runtime.disk import CHUNK
+from mock_computer.web.call import Call
+
+EVENT_STREAM = "text/event-stream"
+BYTES = "application/octet-stream"
+_KEEP_ALIVE = ServerSentEvent(comment="ka", sep="\n")
+# JSON allows these raw, but some line readers, httpx's among them, break a line at them.
+_LINE_BREAKS = [(char.encode(), b"\\u%04x" % ord(char)) for char in "\x85\u2028\u2029"]
+
+
+def data_line(value: object) -> bytes:
+    """An event's `data:` line, and the blank line that ends the event."""
+    data = to_json(value, inf_nan_mode="null")
+    if not data.isascii():
+        for raw, escaped in _LINE_BREAKS:
+            data = data.replace(raw, escaped)
+    return b"data: %s\n\n" % data
+
+
+class EventStream(EventSourceResponse):
+    """Each chunk is one or more whole events. `on_close` runs even if none was asked for."""
+
+    def __init__(
+        self, call: Call, chunks: AsyncIterator[bytes], on_close: Callable[[], object]
+    ) -> None:
+        super().__init__(
+            chunks,
+            headers={"content-type": EVENT_STREAM},
+            ping=call.project.options.keepalive / 1000,
+            ping_message_factory=lambda: _KEEP_ALIVE,
+            sep="\n",
+        )
+        self._on_close = on_close
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            await super().__call__(scope, receive, send)
+        finally:
+            self._on_close()
+
+    @staticmethod
+    async def _listen_for_exit_signal() -> None:
+        # The library's exit flag is global to the process, which may hold other servers.
+        await asyncio.get_running_loop().create_future()
+
+
+class Download(Response):
+    """Sends bytes that a caller may have chosen, so a browser must not run them in our origin."""
+
+    def __init__(
+        self,
+        call: Call,
+        chunks: Generator[bytes],
+        content_type: str,
+        *,
+        filename: str | None = None,
+        status: int = 200,
+        headers: Mapping[str, str] | None = None,
+    ) -> None:
+        self._connection = call.connection
+        self._chunks = chunks
+        self.status_code = status
+        self.background = None
+        fields = {
+            "content-type": content_type if re.fullmatch(r"[ -~]+", content_type) else BYTES,
+            "content-security-policy": "sandbox",
+            "x-content-type-options": "nosniff",
+            **(headers or {}),
+        }
+        if filename is not None:
+            fields["content-disposition"] = _disposition(filename)
+        self.init_headers(fields)
+
+    @classmethod
+    def of_file(
+        cls,
+        call: Call,
+        file: BinaryIO,
+        content_type: str,
+        *,
+        filename: str | None = None,
+        part: range | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> "Download":
+        size = os.fstat(file.fileno()).st_size
+        span = range(size) if part is None else part
+        fields = {"content-length": str(len(span)), **(headers or {})}
+        if part is not None:
+            fields["content-range"] = f"bytes {part.start}-{part.stop - 1}/{size}"
+        status = 200 if part is None else 206
+        chunks = _read(file, span)
+        next(chunks)  # from here on, closing the generator closes the file
+        return cls(call, chunks, content_type, filename=filename, status=status, headers=fields)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        with closing(self._chunks):
+            status, headers = self.status_code, self.raw_headers
+            await send({"type": "http.response.start", "status": status, "headers": headers})
+            try:
+                for chunk in self._chunks:
+                    await send({"type": "http.response.body", "body": chunk, "more_body": True})
+                    if self._connection.is_lost:
+                        return
+                    await asyncio.sleep(0)
+            except (FileNotFoundError, EOFError):  # removed or shortened meanwhile
+                self._connection.cut()
+            else:
+                await send({"type": "http.response.body", "body": b""})
+
+
+def _read(file: BinaryIO, span: range) -> Generator[bytes]:
+    with file:
+        yield b""
+        file.seek(span.start)
+        left = len(span)
+        while left:
+            if not (chunk := file.read(min(left, CHUNK))):
+                raise EOFError
+            left -= len(chunk)
+            yield chunk
+
+
+def _disposition(filename: str) -> str:
+    plain = re.sub(r'[^ -~]|["\\%;]', "_", filename)
+    exact = "" if plain == filename else f"; filename*=UTF-8''{quote(filename, safe='')}"
+    return f'attachment; filename="{plain}"{exact}'
