@@ -1,6 +1,105 @@
-from mock_computer.api.access import EITHER
-from mock_computer.web.routing import Routes
+import asyncio
+from collections.abc import AsyncIterator
+from typing import Literal, NotRequired
 
-# To write: `exec` and `terminal.recreate`. The session is `call.agent_session`; a fault that cut the
-# stream sets `call.cut_by_fault`; set `call.interrupted` when the server ends the stream early.
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from mock_computer.api.access import EITHER
+from mock_computer.domain.problems import Problem
+from mock_computer.runtime.lines import LineSplitter
+from mock_computer.runtime.shell import DEFAULT_TIMEOUT_MS, Command
+from mock_computer.web.bodies import Body, Count, Text
+from mock_computer.web.call import Call
+from mock_computer.web.routing import Routes
+from mock_computer.web.streaming import EVENT_STREAM, EventStream, data_line
+
 routes = Routes("/sessions/{name}", EITHER)
+
+_LINES_PER_WRITE = 256
+
+
+class Exec(Body):
+    command: Text
+    cwd: str | None = Field(None, description="Acts like `cd`, so it carries over.")
+    timeout_ms: Count | None = Field(None, description="In real time. Absent or 0 is 24 hours.")
+
+
+class ExecError(TypedDict):
+    ename: Literal["CommandExecError", "Timeout"]
+    evalue: str
+    traceback: list[str]
+
+
+class ExecEvent(TypedDict):
+    type: Literal["init", "stdout", "execution_complete", "error"]
+    timestamp: int
+    text: NotRequired[str]
+    execution_time: NotRequired[int]
+    error: NotRequired[ExecError]
+
+
+@routes.add("POST /exec", "exec", produces=EVENT_STREAM, shape=ExecEvent)
+async def execute(call: Call, body: Exec) -> EventStream:
+    session = call.agent_session
+    shell = call.machine.workspace(session).shell
+    if not call.machine.shell_enabled:
+        detail = "This server runs no commands. Start it without `--no-shell`."
+        raise Problem("feature-disabled", detail)
+    session.check_agent_drives()
+    if session.terminal_lost:
+        detail = f"The shell was lost. `POST /sessions/{session.name}/terminal/recreate` first."
+        raise Problem("terminal-lost", detail, code="terminal_lost")
+    timeout_ms = body.timeout_ms or DEFAULT_TIMEOUT_MS
+    command = shell.start(body.command, cwd=body.cwd, timeout_ms=timeout_ms)
+    session.note_activity()
+
+    def close() -> None:
+        if call.cut_by_fault:
+            command.detach()
+        else:
+            command.kill()  # if it still runs, the client has hung up
+
+    return EventStream(call, _events(call, command, timeout_ms), close)
+
+
+@routes.add("POST /terminal/recreate", "terminal.recreate", status=204)
+async def recreate_terminal(call: Call) -> None:
+    session = call.agent_session
+    call.machine.workspace(session).shell.reset()
+    session.terminal_lost = False
+    session.note_activity()
+
+
+async def _events(call: Call, command: Command, timeout_ms: int) -> AsyncIterator[bytes]:
+    now = call.agent_session.clock.now
+    yield data_line(ExecEvent(type="init", timestamp=now(), text="bash"))
+
+    splitter, more = LineSplitter(), True
+    while more:
+        chunk = await command.read()
+        more = bool(chunk)
+        lines = splitter.feed(chunk) if more else splitter.finish()
+        timestamp = now()
+        for start in range(0, len(lines), _LINES_PER_WRITE):
+            if start:
+                await asyncio.sleep(0)  # a flood of short lines must not stall other requests
+            yield b"".join(
+                data_line({"type": "stdout", "timestamp": timestamp, "text": line})
+                for line in lines[start : start + _LINES_PER_WRITE]
+            )
+
+    exit_code = await command.wait()
+    if command.timed_out:
+        reason = f"command timed out after {timeout_ms} ms"
+        error = ExecError(ename="Timeout", evalue=reason, traceback=[reason])
+        yield data_line(ExecEvent(type="error", timestamp=now(), error=error))
+    elif command.killed:  # with its shell, so nothing is left to report how it ended
+        call.interrupted = True
+    elif exit_code:
+        traceback = [f"exit status {exit_code}"]
+        error = ExecError(ename="CommandExecError", evalue=str(exit_code), traceback=traceback)
+        yield data_line(ExecEvent(type="error", timestamp=now(), error=error))
+    else:
+        took = command.milliseconds
+        yield data_line(ExecEvent(type="execution_complete", timestamp=now(), execution_time=took))

@@ -6,6 +6,7 @@ import asyncio
 import os
 import subprocess
 import threading
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import IO
@@ -34,6 +35,8 @@ class Command:
         """`on_released` is called once the process has exited and nothing holds its output open."""
         self.timed_out = False
         self.killed = False
+        self.milliseconds = 0  # that it ran for, once it has exited
+        self._started = time.monotonic()
         self._tag = tag
         self._on_exit = on_exit
         self._on_released = on_released
@@ -106,6 +109,7 @@ class Command:
 
     def _wait_in_thread(self) -> None:
         self._process.wait()
+        self.milliseconds = round((time.monotonic() - self._started) * 1000)
         with suppress(RuntimeError):  # the loop has closed
             self._loop.call_soon_threadsafe(self._note_exit)
 

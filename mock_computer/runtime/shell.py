@@ -17,7 +17,7 @@ from mock_computer.runtime.command import Command
 from mock_computer.runtime.isolation import Bubblewrap, Host, IsolationError, Jail
 from mock_computer.runtime.processes import kill_families, signal_group
 
-__all__ = ["Command", "IsolationError", "Shell", "Shells"]
+__all__ = ["DEFAULT_TIMEOUT_MS", "Command", "IsolationError", "Shell", "Shells"]
 
 DEFAULT_TIMEOUT_MS = 24 * 60 * 60 * 1000
 LOCALE = "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8"
