@@ -1,0 +1,145 @@
+"""What each step does. A step that can't be done raises, and the player ends the turn."""
+
+from __future__ import annotations
+
+import logging
+from typing import TYPE_CHECKING, Any
+
+from mock_computer.domain import ids
+from mock_computer.domain.artifacts import check_filename
+from mock_computer.domain.clock import Timer
+from mock_computer.domain.problems import Problem, invalid
+from mock_computer.domain.results import Tokens
+from mock_computer.runtime import incidents, pictures
+from mock_computer.scenario import commands
+from mock_computer.scenario.steps import Ask, Content, Download, Emit, Screenshot, Step, Write
+from mock_computer.scenario.templates import render_data
+
+if TYPE_CHECKING:
+    from mock_computer.scenario.performance import Performance
+
+log = logging.getLogger("mock_computer")
+
+NEVER_ON_V2 = frozenset({"reasoning", "command", "step", "screenshot", "usage.finalized"})
+
+
+async def carry_out(play: Performance, step: Step) -> None:
+    """Any step but those that decide which come next: `if`, `repeat` and `finish`."""
+    work, waiter, session = play.work, play.waiter, play.work.session
+    value: Any = getattr(step, step.verb)
+    match step.verb:
+        case "reasoning" | "step":
+            work.report(step.verb, {"text": play.render(value)})
+        case "shell":
+            env = {name: play.render(text) for name, text in value.env.items()}
+            activity_id = ids.derived("act", work.id, play.steps_played)
+            ran = await commands.run(play.machine, work, value.run, env, activity_id)
+            play.bind(value.bind, ran)
+        case "write":
+            _write(play, value)
+        case "visit":
+            url = play.render(value)
+            session.browser.navigate(work.redaction().text(url))
+            work.report("visit", {"url": url})
+        case "screenshot":
+            _screenshot(play, value)
+        case "download":
+            _download(play, value)
+        case "usage":
+            cache = value.cache_read_tokens, value.cache_write_tokens
+            work.spend(Tokens(value.input_tokens, value.output_tokens, *cache, cost=value.cost))
+        case "wait":
+            await waiter.for_working_time(value)
+        case "hold":
+            gates, opened = session.project.open_gates, session.project.gate_opened
+            await waiter.until(lambda: value in gates, f"gate `{value}`", opened)
+        case "ask":
+            await _ask(play, value)
+        case "wait_for_steer":
+            await waiter.until(lambda: len(work.steers) > play.steers_taken, "a steer")
+            play.bind(value.bind, work.steers[play.steers_taken])
+            play.steers_taken += 1
+        case "remember":
+            work.parent.remember(render_data(value, play.names()))
+        case "takeover":
+            # The idle deadline hands control back even if this turn, or this server, ends first.
+            deadline = None if value is None else work.clock.now() + value
+            session.control.update(
+                "user_click", "human", idle_paused=value is None, idle_deadline=deadline
+            )
+        case "incident":
+            incidents.cause(value, session.parent, session)
+        case "emit":
+            _emit(play, value)
+        case _:
+            raise NotImplementedError(step.verb)
+
+
+def _content(play: Performance, content: Content) -> bytes:
+    if content.text is not None:
+        return play.render(content.text).encode()
+    return content.base64 or content.file or b""
+
+
+def _write(play: Performance, write: Write) -> None:
+    path = play.render(write.path)
+    data = _content(play, write)
+    try:
+        created = play.machine.workspace(play.work.session).write(path, data)
+    except Problem as refusal:
+        raise Problem(refusal.slug, f"`{path}` can't be written: {refusal.detail}") from None
+    except OSError as error:
+        raise invalid(path, f"can't be written: {error.strerror}.") from None
+    play.work.report("write", {"path": path}, change="created" if created else "edited")
+
+
+def _screenshot(play: Performance, screenshot: Screenshot) -> None:
+    work = play.work
+    file_format: pictures.Format = "png" if work.parent.generation == 1 else "webp"
+    if screenshot.file is None:
+        picture = pictures.of_page(work.session.browser.url, file_format)
+    else:
+        try:
+            picture = pictures.of_file(screenshot.file, file_format)
+        except OSError:
+            raise invalid("from", "names a file that isn't a picture.") from None
+    work.report("screenshot", {}, **picture)
+
+
+def _download(play: Performance, download: Download) -> None:
+    machine, work = play.machine, play.work
+    sandbox, owner = work.session.parent, None if download.orphan else work.session
+    filename = check_filename(work.redaction().text(play.render(download.filename)))
+    data = _content(play, download)
+
+    def land_late() -> None:
+        try:
+            if sandbox.state in ("running", "paused"):
+                machine.land_download(sandbox, owner, filename, data)
+        except OSError as error:  # which would otherwise hold up the clock's other deadlines
+            log.warning("The download %r was lost: %s", filename, error.strerror)
+
+    if download.after:
+        Timer(work.clock, land_late).set(work.clock.now() + download.after)
+    else:
+        machine.land_download(sandbox, owner, filename, data)
+
+
+async def _ask(play: Performance, ask: Ask) -> None:
+    work, question = play.work, play.render(ask.question)
+    details: dict[str, Any] = {}
+    if ask.options is not None:
+        details["options"] = [play.render(option) for option in ask.options]
+    if ask.context is not None:
+        details["context"] = play.render(ask.context)
+    files = await play.deliver() if work.parent.questions_end_turns else ()
+    play.waiter.check()
+    work.ask(question, details, files)
+    await play.waiter.until(lambda: work.question is None, "an answer")
+    play.bind(ask.bind, work.latest_answer)
+
+
+def _emit(play: Performance, emit: Emit) -> None:
+    payload = render_data(emit.payload, play.names())
+    if play.work.parent.generation == 1 or emit.type not in NEVER_ON_V2:
+        play.work.report("emitted", {"payload": payload}, type=emit.type)

@@ -1,0 +1,70 @@
+"""The `shell` step: runs a command for the agent, and logs it without its secrets."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from mock_computer.domain.events import Fact
+from mock_computer.domain.problems import Problem
+from mock_computer.domain.work import Work
+from mock_computer.runtime.machine import Machine
+from mock_computer.runtime.shell import Command
+from mock_computer.scenario.waiting import Stopped
+
+MAX_OUTPUT = 1024 * 1024
+CLIPPED = "\n[output clipped at 1 MiB]\n"
+_KEPT = 4 * MAX_OUTPUT  # more than is shown, since redaction can shorten it
+
+
+async def run(
+    machine: Machine, work: Work, script: str, env: Mapping[str, str], activity_id: str
+) -> dict[str, Any]:
+    """What `as` binds: the output and the exit code."""
+    if not machine.shell_enabled:
+        raise Problem("feature-disabled", "The server runs with --no-shell.")
+    command = machine.workspace(work.session).shell.start(script, as_agent=True, env=env)
+    work.report("command_started", {"command": script}, activity_id=activity_id)
+    printed = await _follow(command, machine, work)
+    exit_code = await command.wait()
+    if work.over:
+        raise Stopped
+
+    redaction = work.redaction()
+    data: dict[str, Any] = {"command": redaction.text(script), "activity_id": activity_id}
+    if work.stopping:
+        work.parent.append(Fact("command_interrupted", work.clock.now(), data), redaction)
+        raise Stopped
+    output = printed.decode(errors="replace")
+    shown = redaction.text(output)
+    if len(printed) >= _KEPT:
+        # What was kept may end in the first part of a secret, which redaction can't know.
+        shown = shown[: -1 - max(map(len, work.session.secrets.names_by_value), default=0)]
+    if len(printed) >= _KEPT or len(shown.encode()) > MAX_OUTPUT:
+        output = shown = shown.encode()[:MAX_OUTPUT].decode(errors="ignore") + CLIPPED
+        data["clipped"] = True
+    data |= {"output": shown, "exit_code": exit_code}
+    work.parent.append(Fact("command", work.clock.now(), data), redaction)
+    return {"output": output, "exit_code": exit_code}
+
+
+async def _follow(command: Command, machine: Machine, work: Work) -> bytearray:
+    pace = machine.pace(work.session.project)
+
+    def kill_if_stopping() -> None:
+        if work.stopping:
+            pace.busy(work, in_shell=True)  # again, in case an advance has given up on it
+            command.kill()
+
+    printed = bytearray()
+    work.waiting_for = "a shell command"
+    work.changed.connect(kill_if_stopping)
+    pace.busy(work, in_shell=True)
+    try:
+        while chunk := await command.read():
+            if len(printed) < _KEPT:
+                printed += chunk
+    finally:
+        command.kill()
+        work.changed.disconnect(kill_if_stopping)
+        work.waiting_for = ""
+        pace.busy(work)
+    return printed

@@ -1,0 +1,95 @@
+"""Finds and loads the scenario files under some paths, and says when they change."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from mock_computer.scenario.loader import Scenario, ScenarioError, load_file
+
+SUFFIXES = (".yaml", ".yml", ".json")
+
+
+def read(
+    paths: Sequence[Path], last_good: Mapping[str, Scenario], *, bundled: bool = False
+) -> tuple[dict[str, Scenario], list[str]]:
+    """The scenarios by name, and every error. A broken file keeps its version in `last_good`."""
+    errors: list[str] = []
+    files = {os.path.realpath(file): file for path in paths for file in _files(path, errors)}
+    earlier = {Path(scenario.source): scenario for scenario in last_good.values()}
+    loaded: dict[Path, Scenario] = {}
+    broken: dict[Path, list[str]] = {}
+    for file in files.values():
+        try:
+            loaded[file] = load_file(file, bundled=bundled)
+        except ScenarioError as error:
+            broken[file] = error.errors
+            if file in earlier:
+                loaded[file] = earlier[file]
+
+    # A JSON or YAML file that a `from` names is content, and no scenario.
+    inputs = {path for file, found in loaded.items() for path in found.inputs if path != file}
+    scenarios: dict[str, Scenario] = {}
+    owners: dict[str, Path] = {}
+    for file in sorted(files.values(), key=lambda file: file not in earlier):
+        if file in inputs:
+            continue
+        errors += broken.get(file, ())
+        if (owner := owners.setdefault(file.stem, file)) != file:
+            errors.append(f"{file}:1: The name `{file.stem}` is taken by {owner}. Rename one.")
+        elif file in loaded:
+            scenarios[file.stem] = loaded[file]
+    return scenarios, errors
+
+
+def _files(path: Path, errors: list[str]) -> list[Path]:
+    try:
+        if not path.is_dir():
+            path.stat()
+            return [path]
+        if files := list(_walk(path, set())):
+            return files
+        errors.append(f"{path}:1: This folder has no scenarios: no .yaml, .yml or .json file.")
+    except OSError as error:
+        errors.append(f"{error.filename}:1: This can't be read: {error.strerror}.")
+    return []
+
+
+def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    seen.add(folder.resolve())
+    for path in sorted(folder.iterdir()):
+        # Editors and archivers leave hidden files, and the schema is often kept here.
+        if path.name.startswith(".") or f".{path.name}".endswith(".schema.json"):
+            continue
+        if path.is_dir():
+            if path.resolve() not in seen:
+                yield from _walk(path, seen)
+        elif path.suffix.lower() in SUFFIXES and (path.is_file() or not path.exists()):
+            yield path
+
+
+async def changes(path: Path) -> AsyncIterator[None]:
+    """Yields when something under `path` may have changed, and once when watching has begun."""
+    from watchfiles import awatch
+
+    # Editors save by replacing a file, which only its folder's watch outlives.
+    is_folder = path.is_dir()
+    folder = (path if is_folder else path.parent).resolve()
+    while True:
+        begun = False
+        try:
+            async for changed in awatch(
+                folder,
+                watch_filter=None,
+                recursive=is_folder,
+                rust_timeout=500,
+                yield_on_timeout=True,
+                ignore_permission_denied=True,
+            ):
+                if changed or not begun:
+                    yield
+                begun = True
+                if not folder.is_dir() or any(name == str(folder) for _, name in changed):
+                    break  # the folder itself was replaced, as when switching branches
+        except FileNotFoundError:
+            await asyncio.sleep(0.5)

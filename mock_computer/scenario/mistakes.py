@@ -1,0 +1,114 @@
+"""Turns pydantic's errors into a line and a cause, in the words of the scenario's author."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, get_args
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from mock_computer.domain.problems import suggestion
+from mock_computer.scenario.document import line_of
+from mock_computer.scenario.fields import Mistake, keys_of
+from mock_computer.scenario.schema import Script
+
+Path = tuple[str | int, ...]
+
+_MAP = "must be a map of keys and values"
+_CAUSES = {
+    "bool_parsing": "must be true or false",
+    "bool_type": "must be true or false",
+    "dict_type": _MAP,
+    "finite_number": "must be a number",
+    "float_parsing": "must be a number, such as 0.25",
+    "float_type": "must be a number, such as 0.25",
+    "greater_than_equal": "must be at least {ge}",
+    "int_parsing": "must be a whole number",
+    "int_parsing_size": "is too large",
+    "int_type": "must be a whole number",
+    "less_than_equal": "must be at most {le}",
+    "missing": "is required",
+    "model_type": _MAP,
+    "string_type": "must be text",
+    "tuple_type": "must be a list: start each item with `- `, or write `[a, b]`",
+}
+
+
+def describe(error: ValidationError, document: Any) -> list[tuple[int, str]]:
+    details = error.errors(include_url=False)
+    # A key that is misspelt is also missing, and once is enough.
+    misspelt = {d["loc"][:-1] for d in details if d["type"] == "extra_forbidden"}
+    causes: dict[Path, str] = {}
+    for detail in details:
+        if detail["type"] == "missing" and detail["loc"][:-1] in misspelt:
+            continue
+        path, cause = _explain(detail)
+        if path in causes:  # each side of a union has its say
+            cause = f"{causes[path]}, or else {cause.partition('` ')[2]}"
+        causes[path] = cause
+    found = [(line_of(document, path), _sentence(cause)) for path, cause in causes.items()]
+    return sorted(dict.fromkeys(found), key=lambda item: item[0])
+
+
+def _explain(detail: ErrorDetails) -> tuple[Path, str]:
+    path, context = detail["loc"], detail.get("ctx", {})
+    if detail["type"] == "extra_forbidden":
+        return path, _unknown_key(path)
+    if path[:1] == ("faults",):
+        path = path[:3]  # what follows names a side of a union
+    path = tuple(part for part in path if part != "[key]")
+    if isinstance(raised := context.get("error"), ValueError):
+        cause = str(raised)
+        if isinstance(raised, Mistake):
+            path += raised.path
+        if cause.startswith("`"):  # it has a subject of its own
+            return path, cause
+    elif detail["type"] == "literal_error":
+        known, given = re.findall(r"'(\w+)'", context["expected"]), detail["input"]
+        cause = "must be " + " or ".join(f"`{word}`" for word in known)
+        if isinstance(given, str) and len(known) > 1:
+            cause = f"can't be `{given[:60]}`. {suggestion(given, known)}"
+    else:
+        cause = _CAUSES.get(detail["type"], "is invalid: {msg}").format(**context, **detail)
+    return path, f"{_subject(path)} {cause}"
+
+
+def _subject(path: Path) -> str:
+    if not path:
+        return "A scenario"
+    if isinstance(path[-1], int):
+        return f"Item {path[-1] + 1} of {_subject(path[:-1]).replace('Item', 'item', 1)}"
+    keys = []
+    for part in reversed(path):
+        if isinstance(part, int):
+            break
+        keys.append(part)
+    return f"`{'.'.join(reversed(keys))}`"
+
+
+def _unknown_key(path: Path) -> str:
+    model: type[BaseModel] = Script
+    for part in path[:-1]:
+        if isinstance(part, str):
+            model = next(_models_in(keys_of(model)[part]))
+    key, known = str(path[-1]), keys_of(model)
+    homes = [
+        f"`{name}`"
+        for name, annotation in known.items()
+        for inner in _models_in(annotation)
+        if inner is not model and key in keys_of(inner)
+    ]
+    if homes and f"{key}s" not in known:
+        return f"Unknown key `{key}` here. It belongs under {' or '.join(homes)}, indented."
+    return f"Unknown key `{key[:60]}`. {suggestion(key.lower(), known)}"
+
+
+def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from _models_in(argument)
+
+
+def _sentence(cause: str) -> str:
+    return cause if cause.endswith((".", "?")) else f"{cause}."

@@ -1,0 +1,223 @@
+"""One scenario being played for one piece of work: its place, its names and its ending."""
+
+import asyncio
+import logging
+import re
+import traceback
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from mock_computer.domain.author import Lesson
+from mock_computer.domain.problems import Problem, invalid
+from mock_computer.domain.results import REASON_OF_STATUS, STATUS_OF_REASON, Ending, FileRef
+from mock_computer.domain.skills import NAME_PATTERN
+from mock_computer.domain.task import Run
+from mock_computer.domain.work import Work
+from mock_computer.runtime.machine import Machine
+from mock_computer.scenario import actions
+from mock_computer.scenario.library import Selection
+from mock_computer.scenario.schema import Learn
+from mock_computer.scenario.steps import Outcome, Step
+from mock_computer.scenario.templates import RenderError, Template, render_data
+from mock_computer.scenario.waiting import Stopped, Waiter
+
+log = logging.getLogger("mock_computer")
+
+MAX_STEPS = 1_000_000
+_STEPS_BETWEEN_YIELDS = 100
+
+Place = tuple[str | int, ...]
+
+
+class _Finished(Exception):
+    def __init__(self, outcome: Outcome) -> None:
+        self.outcome = outcome
+
+
+class _TooLong(Exception):
+    pass
+
+
+class Performance:
+    def __init__(self, machine: Machine, work: Work, run: Run, selection: Selection) -> None:
+        self.machine = machine
+        self.work = work
+        self.waiter = Waiter(work, machine.pace(work.session.project))
+        self.steps_played = 0
+        self.steers_taken = 0
+        self._scenario = selection.scenario
+        self._script = script = selection.scenario.script
+        self._place: Place = ()
+        self._files: tuple[str, ...] = ()  # `work.named_files`, before redaction
+        self._delivered: tuple[str, tuple[FileRef, ...]] | None = None
+        self._names: dict[str, Any] = {
+            "goal": run.goal,
+            "context": run.context if isinstance(run.context, str) else work.context,
+            "skills": list(run.skills),
+            "session": work.session.name,
+            "turn": work.number,
+            "match": selection.groups,
+        }
+        learn = script.learn
+        texts = (learn.name, learn.body, *learn.questions) if learn else ()
+        self._leftovers_vary = any(
+            text and not text.static for text in (*texts, *(script.result.artifacts or ()))
+        )
+        self._note_leftovers()
+
+    def names(self) -> dict[str, Any]:
+        work = self.work
+        answered = {} if work.latest_answer is None else {"answer": work.latest_answer}
+        return {
+            **self._names,
+            **answered,
+            "steers": work.steers,
+            "attachments": list(work.parent.attachments),
+            "memory": work.parent.memory,
+            "secrets": work.session.secrets.values,
+        }
+
+    def render(self, text: Template) -> str:
+        return text.source if text.static else text.render(self.names())
+
+    def bind(self, name: str | None, value: object) -> None:
+        if name:
+            self._names[name] = value
+
+    async def deliver(self) -> tuple[FileRef, ...]:
+        """Once for each turn, even if it is cut short just as a question delivers its files."""
+        work = self.work
+        if self._files and not (self._delivered and self._delivered[0] == work.turn_id):
+            workspace = self.machine.workspace(work.session)
+            self._delivered = work.turn_id, await workspace.deliver(self._files, work.turn_id)
+        return self._delivered[1] if self._files and self._delivered else ()
+
+    async def play(self) -> None:
+        work = self.work
+        try:
+            ending = await self._play_to_ending()
+        except Stopped:
+            assert work.stopping
+            ending = work.stopping
+        except Exception as error:
+            ending = self._failure(error)
+        # This copy is stored, for the case that the server dies while the files are delivered.
+        redaction = work.redaction()
+        findings = tuple((redaction.text(k), redaction.strings(v)) for k, v in ending.findings)
+        work.stop(replace(ending, summary=redaction.text(ending.summary), findings=findings))
+        if not work.over:
+            try:
+                files = await self.deliver()
+            except Exception as error:
+                self._place = ("result", "artifacts")
+                ending, files = self._failure(error), ()
+            work.finish(ending, files)
+
+    async def _play_to_ending(self) -> Ending:
+        script = self._script
+        await self.waiter.for_start(script.start_after)
+        await self.waiter.for_control()
+        self.work.begin()
+        try:
+            await self._play_steps(script.steps, ("steps",))
+        except _Finished as finished:
+            return self._conclude(finished.outcome)
+        await self.waiter.for_control()
+        return self._conclude(None)
+
+    async def _play_steps(self, steps: Sequence[Step], place: Place) -> None:
+        for position, step in enumerate(steps):
+            self._place = here = (*place, position)
+            self.steps_played += 1
+            if self.steps_played > MAX_STEPS:
+                raise _TooLong(f"The turn has played {MAX_STEPS:,} steps, which is the limit.")
+            if self.steps_played % _STEPS_BETWEEN_YIELDS == 0:
+                await asyncio.sleep(0)
+            await self.waiter.for_control()
+            if self._leftovers_vary:
+                self._note_leftovers()
+            if step.condition:
+                if step.condition.holds(self.names()):
+                    await self._play_steps(step.then, (*here, "then"))
+                else:
+                    await self._play_steps(step.otherwise, (*here, "else"))
+            elif step.repeat is not None:
+                await self._repeat(step.repeat, step.steps, (*here, "steps"))
+            elif step.finish:
+                raise _Finished(step.finish)
+            else:
+                await actions.carry_out(self, step)
+
+    async def _repeat(self, times: int, steps: Sequence[Step], place: Place) -> None:
+        outer = self._names.get("index")
+        for index in range(1, times + 1):
+            self._names["index"] = index
+            await self._play_steps(steps, place)
+        self._names.pop("index", None)
+        if outer:
+            self._names["index"] = outer
+
+    def _conclude(self, finish: Outcome | None) -> Ending:
+        result, finish_place = self._script.result, (*self._place, "finish")
+
+        def chosen(key: str) -> Any:
+            overridden = finish is not None and key in finish.model_fields_set
+            self._place = (*finish_place, key) if overridden else ("result", key)
+            return getattr(finish if overridden else result, key)
+
+        self._note_leftovers()
+        self._name_files([self.render(path) for path in chosen("artifacts") or ()])
+        findings = render_data(chosen("findings") or {}, self.names())
+        # Either implies the other, so they are overridden as a pair.
+        pair = finish if finish and (finish.status or finish.terminal_reason) else result
+        reason = pair.terminal_reason or REASON_OF_STATUS[pair.status or "ok"]
+        status = pair.status or STATUS_OF_REASON.get(reason, "failed")
+        usual = "Done." if reason == "completed" else f"The turn ended early: {reason}."
+        summary = self.render(text) if (text := chosen("summary")) else usual
+        if self._script.learn:
+            self._place = ("learn",)
+            self.work.lesson = self._lesson(self._script.learn)
+        return Ending(reason, status, summary, tuple(findings.items()))
+
+    def _note_leftovers(self) -> None:
+        """Keeps what a turn cut short leaves up to date, as far as its names are known by now."""
+        paths = []
+        for path in self._script.result.artifacts or ():
+            with suppress(RenderError):
+                paths.append(self.render(path))
+        self._name_files(paths)
+        if learn := self._script.learn:
+            try:
+                lesson = self._lesson(learn)
+            except (RenderError, Problem):
+                lesson = Lesson(learn.outcome, takes=learn.takes)
+            if lesson != self.work.lesson:
+                self.work.lesson = lesson
+
+    def _name_files(self, paths: Sequence[str]) -> None:
+        self._files = tuple(paths)
+        named = tuple(map(self.work.redaction().text, paths))
+        if named != self.work.named_files:
+            self.work.named_files = named
+
+    def _lesson(self, learn: Learn) -> Lesson:
+        def shown(text: Template) -> str:
+            return self.work.redaction().text(self.render(text))
+
+        name = shown(learn.name) if learn.name else None
+        if name is not None and not re.fullmatch(NAME_PATTERN, name):
+            raise invalid("learn.name", f"gives `{name}`, which no skill can be called.")
+        body = shown(learn.body) if learn.body else None
+        questions = tuple(map(shown, learn.questions)) or Lesson().questions
+        return Lesson(learn.outcome, name, body, questions, learn.takes)
+
+    def _failure(self, error: Exception) -> Ending:
+        expected = isinstance(error, RenderError | Problem | OSError | _TooLong)
+        cause = str(error) if expected else f"{type(error).__name__}: {error}"
+        summary = f"{self._scenario.place(self._place)}: {cause}"
+        details = "" if expected else "\n" + "".join(traceback.format_tb(error.__traceback__))
+        shown = " ".join(self.work.redaction().text(summary).splitlines())
+        log.warning("A step failed in session %s: %s%s", self.work.session.name, shown, details)
+        return Ending.because("error", summary)

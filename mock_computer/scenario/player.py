@@ -1,0 +1,66 @@
+"""Starts a player for each accepted run, and answers for them all."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from typing import TYPE_CHECKING
+
+from mock_computer.domain.session import Session
+from mock_computer.domain.task import Run, Task
+from mock_computer.domain.work import Work
+
+if TYPE_CHECKING:
+    from mock_computer.runtime.machine import Machine
+    from mock_computer.scenario.library import Selection
+
+log = logging.getLogger("mock_computer")
+
+
+class Director:
+    def __init__(self, machine: Machine) -> None:
+        self._machine = machine
+        self._players: set[asyncio.Task[None]] = set()
+
+    def start(self, session: Session, run: Run, selection: Selection) -> Work:
+        """Admits a run that has passed its checks. Its first step comes after the caller yields."""
+        from mock_computer.scenario.performance import Performance  # it brings YAML and Jinja
+
+        work = Task.admit(session, run, selection.scenario.name)
+        performance = Performance(self._machine, work, run, selection)
+        pace = self._machine.pace(session.project)
+        pace.busy(work)
+        log.info("Turn %d of session %s plays %s", work.number, session.name, work.scenario)
+
+        async def play() -> None:
+            try:
+                await performance.play()
+            finally:
+                pace.idle(work)
+            _log_ending(work)
+
+        player = asyncio.create_task(play())
+        self._players.add(player)
+        player.add_done_callback(self._players.discard)
+        return work
+
+    async def recover(self) -> None:
+        """Finishes the work that a stopped server left, once the restart has stopped it."""
+        sandboxes = self._machine.world.sandboxes.values()
+        for session in [session for box in sandboxes for session in box.sessions.values()]:
+            if (work := session.work) and work.stopping:
+                workspace = self._machine.workspace(session)
+                work.finish(work.stopping, await workspace.deliver(work.named_files, work.turn_id))
+                _log_ending(work)
+
+    async def close(self) -> None:
+        """Ends the players and leaves their work as it stands, for `recover`."""
+        for player in self._players:
+            player.cancel()
+        await asyncio.gather(*self._players, return_exceptions=True)
+
+
+def _log_ending(work: Work) -> None:
+    assert work.leg.result
+    reason = work.leg.result.ending.reason
+    log.info("Turn %d of session %s ended: %s", work.number, work.session.name, reason)

@@ -1,0 +1,102 @@
+"""How a player waits. It is marked runnable in the very call that ends its wait, which is what
+makes advancing the clock exact."""
+
+import asyncio
+from collections.abc import Callable
+
+from mock_computer.domain.clock import Timer
+from mock_computer.domain.signals import Signal
+from mock_computer.domain.times import format_duration
+from mock_computer.domain.work import Work
+from mock_computer.runtime.pace import Pace
+
+
+class Stopped(Exception):
+    """The work must end, or has ended."""
+
+
+class Waiter:
+    def __init__(self, work: Work, pace: Pace) -> None:
+        self._work = work
+        self._pace = pace
+
+    @property
+    def stopped(self) -> bool:
+        return self._work.over or self._work.stopping is not None
+
+    def check(self) -> None:
+        if self.stopped:
+            raise Stopped
+
+    async def until(
+        self, condition: Callable[[], object], waiting_for: str, *signals: Signal[[]]
+    ) -> None:
+        """Returns once `condition` has held, at a change of the work or one of `signals`."""
+        self.check()
+        if condition():
+            return
+        work, woken = self._work, asyncio.get_running_loop().create_future()
+
+        def look() -> None:
+            if not woken.done() and (self.stopped or condition()):
+                work.waiting_for = ""
+                self._pace.busy(work)
+                woken.set_result(None)
+
+        work.waiting_for = work.redaction().text(waiting_for)
+        for signal in (work.changed, *signals):
+            signal.connect(look)
+        self._pace.idle(work)
+        try:
+            await woken
+        finally:
+            for signal in (work.changed, *signals):
+                signal.disconnect(look)
+        self.check()
+
+    async def for_control(self) -> None:
+        self.check()
+        control = self._work.session.control
+        while control.human:
+            await self.until(lambda: not control.human, "a person to hand back control")
+
+    async def for_start(self, delay: int) -> None:
+        deadline = self._work.legs[0].started_at + delay
+        if delay:
+            await self._for_deadline(lambda: deadline, f"start_after of {format_duration(delay)}")
+
+    async def for_working_time(self, duration: int) -> None:
+        work = self._work
+        target = work.usage.active_ms + duration
+
+        def deadline() -> int | None:
+            since = work.active_since
+            return None if since is None else since + target - work.active_ms
+
+        if duration:
+            await self._for_deadline(deadline, f"wait of {format_duration(duration)}")
+
+    async def _for_deadline(self, deadline: Callable[[], int | None], waiting_for: str) -> None:
+        """The deadline may move, or be suspended, whenever the work changes."""
+        rang: Signal[[]] = Signal()
+        due = False
+
+        def ring() -> None:
+            nonlocal due
+            due = True
+            rang.emit()
+
+        def set_timer() -> None:
+            if (moment := deadline()) is None:
+                timer.cancel()
+            else:
+                timer.set(moment)
+
+        timer = Timer(self._work.clock, ring)
+        set_timer()
+        self._work.changed.connect(set_timer)
+        try:
+            await self.until(lambda: due, waiting_for, rang)
+        finally:
+            self._work.changed.disconnect(set_timer)
+            timer.cancel()
