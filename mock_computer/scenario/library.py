@@ -20,7 +20,7 @@ from mock_computer.scenario.loader import Scenario, ScenarioError, load
 
 log = logging.getLogger("mock_computer")
 
-_TAG = re.compile(r"\[scenario:([^\[\]]*)\]", re.IGNORECASE)
+TAG = re.compile(r"\[scenario:([^\[\]]*)\]", re.IGNORECASE)
 _NAME = re.compile(r"(?! )[^\[\]/\x00-\x1f]{1,128}(?<! )")
 _ERRORS_SHOWN = 20
 
@@ -66,7 +66,7 @@ class Library:
 
     def select(self, session: Session, run: Run) -> Selection:
         project = session.project
-        if tag := _TAG.search(run.goal):
+        if tag := TAG.search(run.goal):
             name = tag[1].strip()
             scenario = self._named(project, name)
             if scenario is None:

@@ -53,7 +53,9 @@ def describe(error: ValidationError, document: Any) -> list[tuple[int, str]]:
 def _explain(detail: ErrorDetails) -> tuple[Path, str]:
     path, context = detail["loc"], detail.get("ctx", {})
     if detail["type"] == "extra_forbidden":
-        return path, _unknown_key(path)
+        bare = detail["input"] is None
+        hint = " Inside `{ }`, put text that holds a comma in quotes." if bare else ""
+        return path, _unknown_key(path) + hint
     if path[:1] == ("faults",):
         path = path[:3]  # what follows names a side of a union
     path = tuple(part for part in path if part != "[key]")

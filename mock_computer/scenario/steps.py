@@ -139,7 +139,10 @@ class WaitForSteer(Part):
 
 
 class Emit(Part):
-    type: Verbatim = Field(description="Any event type but `result` and `needs_input`.")
+    type: Verbatim = Field(
+        description="Any event type but `result` and `needs_input`.",
+        json_schema_extra={"pattern": EVENT_TYPE, "not": {"enum": ["result", "needs_input"]}},
+    )
     payload: TypedData = Field(default={}, description="Any JSON. Its texts are templates.")
 
     @field_validator("type")

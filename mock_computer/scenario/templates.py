@@ -85,6 +85,11 @@ def escape(text: str) -> str:
     return re.sub(r"\{+[{%#]", lambda found: f"{{{{ '{found[0]}' }}}}", text)
 
 
+class _Undefined(jinja2.StrictUndefined):
+    __slots__ = ()
+    __repr__ = jinja2.StrictUndefined.__str__  # or `{{ [name] }}` would print "[Undefined]"
+
+
 class _Sandbox(ImmutableSandboxedEnvironment):
     intercepted_binops = frozenset({"*", "**"})
 
@@ -121,7 +126,7 @@ def _printable(_: Context, value: Any) -> Any:
 
 
 _SANDBOX = _Sandbox(
-    undefined=jinja2.StrictUndefined,
+    undefined=_Undefined,
     keep_trailing_newline=True,
     finalize=_printable,
     optimized=False,

@@ -1,0 +1,126 @@
+"""Reads captured agent events, from an SSE dump, JSON Lines or events pages, and picks a turn."""
+
+import builtins
+import json
+import re
+from collections.abc import Iterator
+from typing import Any, TypeVar
+
+from pydantic import AwareDatetime, BaseModel, ValidationError
+
+from mock_computer.domain.problems import suggestion
+
+_FORMATS = "Give an SSE dump of the agent's events, JSON Lines or an events page."
+_SPACE = re.compile(r"\s*")
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class CaptureError(Exception):
+    pass
+
+
+class Event(BaseModel):
+    line: int
+    type: str
+    payload: Any = None
+    event_id: int | None = None
+    task_id: str | None = None
+    turn_id: str | None = None
+    controller: str | None = None
+    ts: AwareDatetime | None = None
+
+    def field(self, key: str) -> Any:
+        return self.payload.get(key) if isinstance(self.payload, dict) else None
+
+    def payload_as(self, model: builtins.type[Model]) -> Model:
+        return _validated(model, self.payload, self.line, f"the payload of this `{self.type}`")
+
+
+def turn_in(data: bytes, turn_id: str | None) -> list[Event]:
+    """One turn's events in order, once each. On /v2 that includes the turns its answers opened."""
+    works = _works(_events(data))
+    if not works:
+        raise CaptureError(f"The capture holds no event of a turn. {_FORMATS}")
+    if turn_id is not None:
+        for work in works:
+            if any(event.turn_id == turn_id for event in work):
+                return work
+        hint = suggestion(turn_id, (str(work[0].turn_id) for work in works))
+        raise CaptureError(f"The capture has no turn `{turn_id}`. {hint}")
+    if len(works) > 1:
+        choices = "".join(
+            f"\n  {work[0].turn_id}  {str(work[0].field('text') or '')[:60]!r}" for work in works
+        )
+        raise CaptureError(f"The capture holds {len(works)} turns. Pick one with --turn:{choices}")
+    return works[0]
+
+
+def _works(events: list[Event]) -> list[list[Event]]:
+    if all(event.event_id is not None for event in events):
+        once = {(event.task_id or "", event.event_id or 0): event for event in events}
+        events = [once[key] for key in sorted(once)]
+    if any(event.turn_id for event in events):
+        events = [event for event in events if event.turn_id]
+    turns: dict[str | None, list[Event]] = {}
+    for event in events:
+        turns.setdefault(event.turn_id, []).append(event)
+    works: list[list[Event]] = []
+    for turn in turns.values():
+        # Usage may come late, and a scenario can't send anything after its result.
+        turn.sort(key=lambda event: event.type == "result")
+        answers = turn[0].type == "input" and turn[0].field("kind") == "answer"
+        if answers and works and works[-1][-1].field("terminal_reason") == "needs_input":
+            works[-1] += turn
+        else:
+            works.append(turn)
+    return works
+
+
+def _events(data: bytes) -> list[Event]:
+    try:
+        text = data.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise CaptureError(f"Line {line} isn't UTF-8 text. Save the capture as UTF-8.") from None
+    if not text.lstrip().startswith(("{", "[")):
+        # Of an SSE dump only the data counts. Other lines are blanked, to keep the numbering.
+        text = "\n".join(
+            line.lstrip()[5:] if line.lstrip().startswith("data:") else ""
+            for line in text.split("\n")
+        )
+    events = []
+    for line, value in _json_values(text):
+        page = value.get("events", value) if isinstance(value, dict) else value
+        for item in page if isinstance(page, list) else [page]:
+            located = item | {"line": line} if isinstance(item, dict) else item
+            events.append(_validated(Event, located, line, "an event"))
+    return events
+
+
+def _json_values(text: str) -> Iterator[tuple[int, Any]]:
+    decoder = json.JSONDecoder(parse_constant=str)
+    line, start, end = 1, 0, 0
+    while (space := _SPACE.match(text, end)) and space.end() < len(text):
+        line += text.count("\n", start, space.end())
+        start = space.end()
+        try:
+            value, end = decoder.raw_decode(text, start)
+            # JSON can spell half of a surrogate pair, which no file can hold.
+            value = json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+        except json.JSONDecodeError as error:
+            cause = f"{error.msg.removesuffix(' at')} on line {error.lineno}"
+            raise CaptureError(f"Line {line}: this JSON is broken or cut short: {cause}.") from None
+        except (ValueError, RecursionError):
+            raise CaptureError(f"Line {line}: this JSON is too deep, or too large.") from None
+        yield line, value
+
+
+def _validated(model: type[Model], value: Any, line: int, what: str) -> Model:
+    try:
+        return model.model_validate(value)
+    except ValidationError as error:
+        first = error.errors()[0]
+        field = ".".join(map(str, first["loc"]))
+        cause = f"`{field}`: {first['msg']}" if field else "it is no JSON object"
+        raise CaptureError(f"Line {line}: {what} can't be read: {cause}.") from None

@@ -1,0 +1,275 @@
+"""Writes a scenario that replays one captured turn. Nothing that was captured is ever run."""
+
+import json
+import re
+from pathlib import PurePosixPath
+from typing import Any
+
+import yaml
+from pydantic import BaseModel, FiniteFloat
+
+from mock_computer.domain.results import STATUS_OF_REASON
+from mock_computer.domain.times import format_duration
+from mock_computer.scenario.capture import CaptureError, Event, turn_in
+from mock_computer.scenario.document import Plain
+from mock_computer.scenario.fields import json_scalar
+from mock_computer.scenario.library import TAG
+from mock_computer.scenario.loader import ScenarioError, load
+from mock_computer.scenario.templates import escape
+
+__all__ = ["CaptureError", "import_capture"]
+
+SHORTEST_WAIT = 100  # shorter gaps add up until they are worth a step
+PLACEHOLDER = "A stand-in for a file that the captured turn delivered.\n"
+_TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+_NARRATION = {"reasoning": "reasoning", "progress": "reasoning", "step": "step"}
+
+
+class _Question(BaseModel):
+    question: str
+    options: list[Any] | None = None
+    context: Any = None
+
+
+class _Cost(BaseModel):
+    total: FiniteFloat | None = None
+    llm: FiniteFloat | None = None
+
+
+class _Tokens(BaseModel):
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
+
+
+class _Usage(BaseModel):
+    llm: _Tokens | None = None
+    cost: _Cost | None = None
+
+
+class _Spent(_Usage):
+    """Pine doesn't document whether a `usage` event wraps its totals."""
+
+    usage: _Usage | None = None
+
+
+class _File(BaseModel):
+    root: str = "workdir"
+    relative_path: str
+
+
+class _Finding(BaseModel):
+    key: str
+    value: Any = None
+
+
+class _Result(BaseModel):
+    status: str | None = None
+    terminal_reason: str | None = None
+    summary: str | None = None
+    artifacts: list[_File] | None = None
+    findings: list[_Finding] | None = None
+    usage: _Usage | None = None
+
+
+def import_capture(data: bytes, turn_id: str | None = None) -> str:
+    try:
+        text = _Replay(turn_in(data, turn_id)).as_yaml()
+        load("scenario", text.encode())
+    except RecursionError:
+        raise CaptureError("An event of this turn is nested too deeply.") from None
+    except ScenarioError as error:
+        cause = error.errors[0].split(": ", 1)[1]
+        raise CaptureError(f"This turn doesn't fit in a scenario: {cause}") from None
+    return text
+
+
+class _Replay:
+    def __init__(self, events: list[Event]) -> None:
+        self._top: dict[str, Any] = {"description": "Replays a captured turn."}
+        self._steps: list[dict[str, Any]] = []
+        self._result: dict[str, Any] | None = None
+        self._notes: dict[str, None] = {}
+        self._written: set[str] = set()
+        self._spent: dict[str, float] = {}
+        self._begun = self._asking = False
+        self._takeover: dict[str, Any] | None = None
+        self._unplayed = 0  # milliseconds that no step stands for yet
+
+        if events[0].field("kind") != "run":
+            self._note("The capture begins in the middle of the turn.")
+        latest = None
+        for event in events:
+            if event.ts:
+                now = round(event.ts.timestamp() * 1000)
+                if latest is not None and not self._asking:
+                    self._unplayed += max(now - latest, 0)
+                latest = now if latest is None else max(now, latest)
+            self._take(event)
+        if self._result is None:
+            if not self._asking:
+                raise CaptureError(
+                    f"The capture ends at line {events[-1].line}, before the turn's `result`. "
+                    "Capture it to its end, or add the later pages to the file."
+                )
+            self._note("The capture ends at a question, so the turn completes once it is answered.")
+
+    def as_yaml(self) -> str:
+        scenario = {**self._top, "steps": self._steps}
+        if self._result:
+            scenario["result"] = self._result
+        body = yaml.dump(scenario, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
+        return "".join(f"# {note}\n" for note in self._notes) + body
+
+    def _take(self, event: Event) -> None:
+        text = event.field("text")
+        match event.type:
+            case "input":
+                self._input(event.field("kind"), text)
+            case "status":
+                if not self._begun and not self._steps and self._unplayed >= SHORTEST_WAIT:
+                    self._top["start_after"] = self._take_time()
+                self._begun = True
+            case "controller_changed":
+                self._change_control(event.controller == "human")
+            case "needs_input":
+                self._ask(event.payload_as(_Question))
+            case "usage" | "usage.finalized":
+                spent = event.payload_as(_Spent)
+                self._spend(spent.usage or spent, always=event.type == "usage")
+            case "result":
+                self._end(event.payload_as(_Result))
+            case "screenshot" | "frame":
+                self._note("Screenshots are drawn anew. `screenshot: {from: FILE}` shows your own.")
+                self._add("screenshot", {})
+            case kind if kind in _NARRATION and isinstance(text, str) and len(event.payload) == 1:
+                self._add(_NARRATION[kind], escape(text))
+            case kind:
+                payload = {} if event.payload is None else _escaped(event.payload)
+                self._add("emit", {"type": kind, "payload": payload})
+
+    def _input(self, kind: object, text: object) -> None:
+        if kind == "run" and isinstance(text, str):
+            if goal := max(map(str.strip, TAG.split(text)[::2]), key=len):
+                self._top["match"] = {"goal": goal}
+        elif kind == "steer":
+            self._unplayed = 0  # waiting for the steer takes the place of this time
+            self._add("wait_for_steer", {})
+        elif kind == "answer":
+            self._asking = False
+
+    def _change_control(self, human: bool) -> None:
+        if human and not self._takeover:
+            self._add("takeover", None)
+            self._takeover = self._steps[-1]
+        elif not human and self._takeover:
+            self._takeover["takeover"] = self._take_time()
+            self._takeover = None
+
+    def _ask(self, asked: _Question) -> None:
+        ask: dict[str, Any] = {"question": escape(asked.question)}
+        if asked.options is not None:
+            ask["options"] = [escape(_as_text(option)) for option in asked.options]
+        if asked.context is not None:
+            ask["context"] = escape(_as_text(asked.context))
+        self._add("ask", ask if len(ask) > 1 else ask["question"])
+        self._asking = True
+
+    def _spend(self, usage: _Usage, *, always: bool = False) -> None:
+        """Events hold running totals, and steps what is added."""
+        totals = {key: getattr(usage.llm, key, None) for key in _TOKENS}
+        if usage.cost:
+            totals["cost"] = usage.cost.llm if usage.cost.total is None else usage.cost.total
+        added = {
+            key: round(total - self._spent.get(key, 0), 10)
+            for key, total in totals.items()
+            if total is not None and total > self._spent.get(key, -1 if key == "cost" else 0)
+        }
+        self._spent |= {key: totals[key] or 0 for key in added}
+        if added or always:
+            self._add("usage", added)
+
+    def _end(self, result: _Result) -> None:
+        self._spend(result.usage or _Usage())
+        paths = [path for file in result.artifacts or () if (path := self._stand_in(file))]
+        if result.terminal_reason == "needs_input":
+            self._ask(_Question(question=result.summary or ""))
+            self._spent = {}  # on /v2 each turn counts from zero
+            return
+        if self._takeover:  # the turn was canceled meanwhile
+            self._change_control(human=False)
+        self._catch_up()
+        self._result = {"summary": escape(result.summary or "")}
+        reason = result.terminal_reason or None
+        if reason and reason != "completed":
+            self._result["terminal_reason"] = reason
+        if result.status and result.status != STATUS_OF_REASON.get(reason or "completed"):
+            self._result["status"] = result.status
+            if reason:
+                self._result["terminal_reason"] = reason
+        if paths:
+            self._result["artifacts"] = paths
+        if findings := {found.key: _escaped(found.value) for found in result.findings or ()}:
+            self._result["findings"] = findings
+            if len(findings) < len(result.findings or ()):
+                self._note("Of findings that share a key, the last is kept.")
+
+    def _stand_in(self, file: _File) -> str | None:
+        path = PurePosixPath(file.relative_path)
+        outside = not path.parts or path.is_absolute() or ".." in path.parts
+        if file.root != "workdir" or outside or path.parts[0] == "attachments":
+            self._note("Files from outside the working directory are left out.")
+            return None
+        self._note("A capture doesn't hold the files that were delivered: these are stand-ins.")
+        name = escape(file.relative_path)
+        if name not in self._written:
+            self._written.add(name)
+            self._add("write", {"path": name, "text": PLACEHOLDER})
+        return name
+
+    def _add(self, verb: str, value: Any) -> None:
+        if not self._takeover:
+            self._catch_up()
+        self._steps.append({verb: value})
+
+    def _catch_up(self) -> None:
+        if self._unplayed >= SHORTEST_WAIT:
+            self._steps.append({"wait": self._take_time()})
+
+    def _take_time(self) -> str:
+        duration, self._unplayed = self._unplayed, 0
+        return format_duration(duration)
+
+    def _note(self, note: str) -> None:
+        self._notes[note] = None
+
+
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _escaped(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _escaped(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_escaped(item) for item in value]
+    return escape(value) if isinstance(value, str) else value
+
+
+class _Dumper(yaml.SafeDumper):
+    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
+        super().increase_indent(flow, indentless=False)
+
+
+def _represent_text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
+    # YAML takes these characters for line ends, and the loader would take `1e3` for a number.
+    style: str | None
+    if re.search("[\x85\u2028\u2029]", text) or not isinstance(json_scalar(Plain(text)), str):
+        style = '"'
+    else:
+        style = "|" if "\n" in text else None
+    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style=style)
+
+
+_Dumper.add_representer(str, _represent_text)
