@@ -19,6 +19,12 @@ MAX_CHARACTERS = 16 * 1024 * 1024
 
 _STANDARD_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("str", "map", "seq")}
 _QUOTE_TEMPLATES = "Text that starts with `{{` must be in quotes."
+_SLIPS = (
+    (rb"[ -]*\t", "A tab is used as indentation. YAML needs spaces."),
+    (rb"(?:[ -]*|[^:]*:)\xc2\xa0", "A no-break space stands for a space. Type it again."),
+    (rb"(?:\xef\xbb\xbf)?```", "This is a Markdown code fence. Remove it."),
+    (rb"\s*/[/*]", "Comments start with `#` here."),
+)
 # What JSON allows in a string and YAML doesn't: surrogate pairs, and some raw characters.
 _JSON_ONLY = re.compile(
     rb"\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w"
@@ -209,8 +215,11 @@ def _syntax_error(error: yaml.MarkedYAMLError, data: bytes) -> Unreadable:
     lines = data.splitlines() or [b""]
     line = min(mark.line + 1 if mark else 1, len(lines))
     text = lines[line - 1]
-    if re.match(rb"[ -]*\t", text):
-        return Unreadable(line, "A tab is used as indentation. YAML needs spaces.")
+    # The parser stumbles over some of these only on a later line.
+    for number in range(line, max(line - 3, 0), -1):
+        for pattern, cause in _SLIPS:
+            if re.match(pattern, lines[number - 1]):
+                return Unreadable(number, cause)
     cause = f"Invalid YAML: {problem}"
     if error.context and error.context_mark and error.context_mark.line + 1 != line:
         cause += f" {error.context} from line {min(error.context_mark.line + 1, len(lines))}"
