@@ -73,7 +73,7 @@ def _check_token(call: Call, *, computer_only: bool) -> None:
             if not (sandbox and sandbox.tokens_rejected)
             else "This sandbox rejects its tokens. Attach the Computer to a new sandbox.",
         )
-    name = call.path_params.get("name")
+    name = call.session_name
     if session := sandbox.sessions.get(name or ""):
         call.agent_session = session
     if isinstance(owner, Session):

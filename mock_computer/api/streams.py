@@ -46,9 +46,14 @@ def follow(
     *,
     redeliver: bool = True,
     is_last: Callable[[Fact], bool] | None = None,
+    is_over: Callable[[], bool] = lambda: False,
     skip: str | None = None,
 ) -> EventStream:
-    """Replays what follows the cursor, then follows live. `skip` is a kind of fact to leave out."""
+    """Replays what follows the cursor, then follows live.
+
+    It ends after a result that `is_last`, or on catching up with a log that `is_over`. `skip` is
+    a kind of fact to leave out.
+    """
     call.cursor = cursor
     subscription = Subscription(
         log,
@@ -84,6 +89,8 @@ def follow(
             if len(facts) == _FACTS_PER_TAKE:
                 await asyncio.sleep(0)  # a long replay must not stall other requests
             elif not (facts or subscription.interrupted):
+                if is_over():
+                    break
                 await wake.wait()
         call.interrupted = subscription.interrupted
 

@@ -19,6 +19,12 @@ class Redaction:
         self._longest_first = sorted(names_by_value.items(), key=lambda item: -len(item[0]))
         self.names: set[str] = set()
 
+    def without_references(self, text: str) -> str:
+        """The text without any `$NAME` of these secrets, which may happen to hold a value."""
+        for name in sorted((name for _, name in self._longest_first), key=len, reverse=True):
+            text = text.replace(f"${name}", " ")
+        return text
+
     def text(self, text: str) -> str:
         return self._replace(text, self._longest_first)
 

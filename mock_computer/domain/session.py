@@ -102,6 +102,11 @@ class Session(Record):
     def keeps_awake(self) -> bool:
         return self.control.human or (self.work is not None and self.work.question is None)
 
+    def artifact(self, artifact_id: str) -> Artifact:
+        if artifact := self.artifacts.get(artifact_id):
+            return artifact
+        raise Problem("artifact-not-found", "This session has no such artifact. List them for ids.")
+
     def check_alive(self) -> None:
         """For callers that waited for something since they looked the session up."""
         if self.removed:

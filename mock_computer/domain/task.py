@@ -71,6 +71,7 @@ class Task(Record):
 
     def attach(self) -> None:
         self.parent.task = self
+        self.task_id = self.id  # an author run has a log too, under a task id that isn't its own
         self.log: EventLog
         self.works: list[Work] = []
         self.works_by_key: dict[str, Work] = {}

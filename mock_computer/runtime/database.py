@@ -12,6 +12,7 @@ from pathlib import Path
 import aiosqlite
 
 from mock_computer.domain.events import EventLog, Fact
+from mock_computer.domain.problems import Problem
 from mock_computer.domain.records import Record
 from mock_computer.domain.world import World
 from mock_computer.runtime import codec, data_folder, migrations
@@ -29,8 +30,11 @@ _SAVE = """
 _APPEND = "INSERT INTO events VALUES ((SELECT position FROM records WHERE key = ?), ?, ?)"
 
 
-class CommitFailed(Exception):
+class CommitFailed(Problem):
     """Memory is ahead of the disk for good, so nothing more may be acknowledged."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__("internal", reason)
 
 
 class _Batch:
@@ -144,7 +148,7 @@ class Database:
             if not self._failure:
                 await batch.settled.wait()
             if not batch.stored:
-                raise CommitFailed(self._failure)
+                raise CommitFailed(self._failure or "")
 
     def _changing(self) -> _Batch:
         batch = self._unstored = self._batch

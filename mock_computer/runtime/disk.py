@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, BinaryIO
 from mock_computer.domain import ids
 from mock_computer.domain.artifacts import Artifact, Blob, Orphan
 from mock_computer.domain.computer import Computer
-from mock_computer.domain.problems import Problem
 from mock_computer.domain.project import Project
 from mock_computer.domain.records import Record
 from mock_computer.domain.sandbox import Sandbox
@@ -79,10 +78,8 @@ class Staged:
         self._digest.update(data)
         self.size += len(data)
 
-    async def receive(self, chunks: AsyncIterable[bytes], limit: int, refusal: Problem) -> None:
+    async def receive(self, chunks: AsyncIterable[bytes]) -> None:
         async for chunk in chunks:
-            if self.size + len(chunk) > limit:
-                raise refusal
             self.write(chunk)
 
     def move_to(self, destination: Path) -> None:

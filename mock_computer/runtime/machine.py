@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mock_computer.domain.artifacts import Artifact, Orphan
+from mock_computer.domain.problems import Problem
 from mock_computer.domain.project import Project
 from mock_computer.domain.records import Record
 from mock_computer.domain.sandbox import Sandbox
@@ -115,11 +116,9 @@ class Machine:
 
     async def _remove(self, paths: list[Path]) -> None:
         if self.database:
-            from mock_computer.runtime.database import CommitFailed
-
             try:
                 await self.database.committed()
-            except CommitFailed:
+            except Problem:
                 return  # the stored records still need these files
         for path in paths:
             if path.exists():

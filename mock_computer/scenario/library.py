@@ -64,6 +64,18 @@ class Library:
             raise Problem("not-found", f"No scenario of that name was added here. {hint}")
         project.scenarios[name].remove()
 
+    def admissible(self, session: Session, run: Run) -> Selection:
+        """Makes every check of a run, in Pine's order: its fields first, then the state."""
+        run.check_fields(session)
+        try:
+            selection = self.select(session, run)
+        except Problem as refusal:
+            if refusal.slug != "invalid-field":
+                run.check_state(session)
+            raise
+        run.check_state(session)
+        return selection
+
     def select(self, session: Session, run: Run) -> Selection:
         project = session.project
         if tag := TAG.search(run.goal):
@@ -83,6 +95,12 @@ class Library:
         if project.options.unmatched == "error":
             raise _unmatched(missed, run)
         return _selection(self._named(project, "default") or _bundled()["default"], run)
+
+    def include(self, paths: Sequence[Path]) -> None:
+        """Adds folders to a running server. They aren't watched."""
+        if not set(paths) <= set(self._paths):
+            wider = Library([*self._paths, *paths])
+            self._paths, self._own = wider._paths, wider._own
 
     async def watch(self) -> None:
         """Reloads the user's files as they change, until it is canceled."""

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from mock_computer.runtime.machine import Machine
     from mock_computer.scenario.library import Library
     from mock_computer.scenario.player import Director
+    from mock_computer.settings import Settings
     from mock_computer.web.connection import Connection
     from mock_computer.web.routing import Operation
 
@@ -33,6 +34,7 @@ class Services:
     machine: Machine
     library: Library
     director: Director
+    settings: Settings
 
 
 class Call(Request):
@@ -51,7 +53,9 @@ class Call(Request):
     cursor: int | None = None
     rewind = 0  # events before the cursor that a fault wants sent again
     interrupted = False  # the server ended the stream early
-    cut_by_fault = False
+
+    cut_by_fault = False  # the client will not get the whole of the real answer
+    withheld_status: int | None = None  # of an answer that a fault kept from the client
 
     # What has reached the socket.
     sent_status: int | None = None
@@ -102,6 +106,11 @@ class Call(Request):
     def known_session(self) -> Session | None:
         return self.__dict__.get("agent_session")
 
+    @property
+    def session_name(self) -> str | None:
+        """The session that the path names, whether or not it exists."""
+        return self.path_params["name"] if self.operation and self.operation.in_session else None
+
     def upload(self, limit: int, refusal: Problem) -> AsyncIterator[bytes]:
         """The raw body, refused as soon as it is known to pass the limit."""
         if int(self.header(b"content-length") or 0) > limit:
@@ -118,10 +127,25 @@ class Call(Request):
         refusal = Problem("payload-too-large", "Keep this body within 1 MiB.")
         return b"".join([chunk async for chunk in self.upload(bodies.MAX_BYTES, refusal)])
 
+    def check_access(self) -> None:
+        assert self.operation
+        try:
+            self.operation.access.check(self)
+        except Problem as refusal:
+            self.refusal = refusal
+
     async def read_payload(self) -> None:
+        """Reads the JSON body, if the operation has one. A bad token outranks a bad body."""
+        if not (self.operation and self.operation.body_model):
+            return
         # FastAPI would go by the content type. We don't, so that plain `curl -d` works.
         self.scope["headers"] = [f for f in self.scope["headers"] if f[0] != b"content-type"]
-        self.payload = bodies.parse_object(await self.small_body())
+        try:
+            self.payload = bodies.parse_object(await self.small_body())
+        except Problem as refusal:
+            self.refusal = self.refusal or refusal
+        if not self.refusal:
+            self.check_access()  # again, since what it addresses may have ended meanwhile
 
     async def body(self) -> bytes:
         return b"{}"  # FastAPI only checks that there is one, and then calls `json`

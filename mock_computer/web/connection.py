@@ -22,6 +22,7 @@ _UNREADABLE = Problem(
 class Connection(HttpToolsProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
+        self.access_log = False  # ours tells more
         self.app_state = {"connection": self}
         self.is_lost = False
         self.lost: Signal[[]] = Signal()

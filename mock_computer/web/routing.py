@@ -15,10 +15,12 @@ from urllib.parse import unquote
 from fastapi.exceptions import RequestValidationError
 from fastapi.middleware.asyncexitstack import AsyncExitStackMiddleware
 from fastapi.routing import APIRoute
+from pydantic import BaseModel
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Send
 
+from mock_computer.domain.events import Generation
 from mock_computer.domain.operations import STREAMS
 from mock_computer.domain.problems import Problem, suggestion
 from mock_computer.web.call import Call
@@ -34,9 +36,10 @@ Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Any]])
 class Access:
     """Who may call. `check` notes the caller on the call, and raises a Problem to refuse."""
 
-    check: Callable[[Call], None]
+    check: Callable[[Call], object]
     schemes: tuple[str, ...] = ()  # for the OpenAPI document
     errors: Style = "problem"
+    observed: bool = True  # by the journal, faults and the audit
 
 
 class _CallRoute(APIRoute):
@@ -68,17 +71,22 @@ class Operation:
     arms: Callable[[Call], Sequence[FaultRule]] | None = None
 
     def __post_init__(self) -> None:
-        self.takes_json = "body" in self.handler.__annotations__
+        self.body_model: type[BaseModel] | None = self.handler.__annotations__.get("body")
         self.streams = self.name in STREAMS
+        self.generation: Generation = 2 if self.path.startswith("/v2/") else 1
+        self.in_session = "/sessions/{name}" in self.path
 
     @cached_property
     def route(self) -> APIRoute:
+        if self.body_model:  # put off until now, and FastAPI warns if it is put off any longer
+            self.body_model.model_config["defer_build"] = False
+            self.body_model.model_rebuild()
         return _CallRoute(
             self.path,
             self.handler,
             methods=[self.method],
             status_code=self.status,
-            operation_id=self.name + (".v2" if self.path.startswith("/v2/") else ""),
+            operation_id=self.name + (".v2" if self.generation == 2 else ""),
             strict_content_type=False,
         )
 
@@ -92,7 +100,7 @@ class Operation:
             await self._app(call.scope, call.receive, send)
         except RequestValidationError as failure:
             error = failure.errors()[0]
-            fields = getattr(self.handler.__annotations__.get("body"), "model_fields", ())
+            fields = self.body_model.model_fields if self.body_model else ()
             raise field_problem({**error, "loc": error["loc"][1:]}, fields) from None
         finally:
             del call.scope["call"]

@@ -112,15 +112,17 @@ class Download(Response):
             status, headers = self.status_code, self.raw_headers
             await send({"type": "http.response.start", "status": status, "headers": headers})
             try:
-                for chunk in self._chunks:
+                chunk = next(self._chunks, b"")
+                for following in self._chunks:
                     await send({"type": "http.response.body", "body": chunk, "more_body": True})
                     if self._connection.is_lost:
                         return
                     await asyncio.sleep(0)
+                    chunk = following
             except (FileNotFoundError, EOFError):  # removed or shortened meanwhile
                 self._connection.cut()
             else:
-                await send({"type": "http.response.body", "body": b""})
+                await send({"type": "http.response.body", "body": chunk})
 
 
 def _read(file: BinaryIO, span: range) -> Generator[bytes]:

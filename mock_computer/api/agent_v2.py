@@ -1,0 +1,182 @@
+"""The `/v2` agent: a turn is one leg of a piece of work, and a question ends it."""
+
+from typing import Annotated, Literal, NotRequired
+
+from fastapi import Header, Query
+from starlette.responses import Response
+from typing_extensions import TypedDict
+
+from mock_computer.api import events_v2, streams, turns
+from mock_computer.api.access import COMPUTER, EITHER
+from mock_computer.api.events_v2 import TurnEvent, TurnResult
+from mock_computer.domain import calls_v2
+from mock_computer.domain.task import Task
+from mock_computer.domain.times import rfc3339
+from mock_computer.domain.work import Leg
+from mock_computer.web.bodies import Body, Text
+from mock_computer.web.call import Call
+from mock_computer.web.routing import Routes
+from mock_computer.web.streaming import EVENT_STREAM
+
+routes = Routes("/v2/sessions/{name}/agent", EITHER)
+Frames = Literal["all", "none"]
+
+
+class NewTurn(turns.RunBody):
+    context: str | None = None
+
+
+class TurnCall(Body):
+    turn_id: Text
+
+
+class TurnSteer(TurnCall, turns.WithSecrets):
+    text: Text
+
+
+class TurnAnswer(TurnCall, turns.WithSecrets):
+    answer: Text
+
+
+class Turn(TypedDict):
+    turn_id: str
+    state: calls_v2.TurnState
+    next_turn_id: NotRequired[str]
+    result: NotRequired[TurnResult]
+    started_at: str
+    ended_at: NotRequired[str]
+    first_event_id: int
+    last_event_id: int
+
+
+class TaskWithTurn(TypedDict):
+    task_id: str
+    session: str
+    computer_id: str
+    turn: Turn
+    created_at: str
+    updated_at: str
+
+
+class Turns(TypedDict):
+    turns: list[Turn]
+
+
+class TurnEventPage(TypedDict):
+    events: list[TurnEvent]
+    next_after: int
+    latest_event_id: int
+
+
+def _turn(leg: Leg) -> Turn:
+    turn = Turn(
+        turn_id=leg.id,
+        state=calls_v2.state_of(leg),
+        started_at=rfc3339(leg.started_at),
+        first_event_id=leg.first_event_id,
+        last_event_id=leg.last_event_id,
+    )
+    if leg.result and leg.ended_at is not None:
+        turn["result"] = events_v2.result(leg.result)
+        turn["ended_at"] = rfc3339(leg.ended_at)
+    if leg.question and leg.question.next_leg_id:
+        turn["next_turn_id"] = leg.question.next_leg_id
+    return turn
+
+
+def _task(call: Call, expected_id: str) -> Task:
+    session = call.agent_session
+    return calls_v2.guarded_task(session, expected_id) or Task.required(session, 2)
+
+
+def _describe(task: Task) -> TaskWithTurn:
+    return TaskWithTurn(
+        task_id=task.id,
+        session=task.parent.name,
+        computer_id=task.parent.parent.computer.id,
+        turn=_turn(task.works[-1].leg),
+        created_at=rfc3339(task.created_at),
+        updated_at=rfc3339(task.updated_at),
+    )
+
+
+@routes.add("POST /run", "agent.run", COMPUTER, status=202, arms=turns.scenario_faults(NewTurn))
+async def run(call: Call, body: NewTurn, idempotency_key: Annotated[str, Header()] = "") -> Turn:
+    """Starts a turn. A known key gets the turn that it admitted, whatever the body says."""
+    admitted = calls_v2.admitted_under(call.agent_session, idempotency_key)
+    return _turn(admitted or turns.start(call, body).leg)
+
+
+@routes.add("POST /answer", "agent.answer", COMPUTER, status=202)
+async def answer(call: Call, body: TurnAnswer) -> Turn:
+    """Opens the next turn. The same answer again gets the same one."""
+    session = call.agent_session
+    return _turn(calls_v2.answer(session, body.turn_id, body.answer, body.secrets or {}))
+
+
+@routes.add("POST /steer", "agent.steer", COMPUTER)
+async def steer(call: Call, body: TurnSteer) -> Turn:
+    return _turn(calls_v2.steer(call.agent_session, body.turn_id, body.text, body.secrets or {}))
+
+
+@routes.add("POST /cancel", "agent.cancel", COMPUTER)
+async def cancel(call: Call, body: TurnCall) -> Turn:
+    return _turn(calls_v2.cancel(call.agent_session, body.turn_id))
+
+
+@routes.add("POST /reset", "agent.reset", COMPUTER)
+async def reset(call: Call, expected_task_id: str = "") -> TaskWithTurn:
+    task = _task(call, expected_task_id)
+    task.reset()
+    return _describe(task)
+
+
+@routes.add("GET", "agent.status")
+async def status(call: Call, expected_task_id: str = "") -> TaskWithTurn:
+    return _describe(_task(call, expected_task_id))
+
+
+@routes.add("GET /turns", "agent.turns")
+async def index(call: Call, expected_task_id: str = "") -> Turns:
+    task = calls_v2.guarded_task(call.agent_session, expected_task_id)
+    return {"turns": [_turn(leg) for leg in task.legs.values()] if task else []}
+
+
+@routes.add("GET /turns/{turn_id}", "agent.wait")
+async def wait(
+    call: Call, turn_id: str, wait_seconds: Annotated[int, Query(ge=0, le=25)] = 0
+) -> Turn:
+    """Holds the read, in real time, while the turn is running or canceling."""
+    leg = calls_v2.turn(call.agent_session, turn_id)
+    await call.wait_until(lambda: leg.result, leg.parent.changed, seconds=wait_seconds)
+    return _turn(leg)
+
+
+@routes.add("GET /events", "agent.events", produces=EVENT_STREAM, shape=TurnEvent)
+async def events(
+    call: Call,
+    header: streams.CursorHeader = "",
+    last_event_id: str = "",
+    frames: Frames = "all",
+    expected_task_id: str = "",
+) -> Response:
+    """Stays open across results and turns."""
+    cursor = streams.parse_cursor(header or last_event_id)
+    log = _task(call, expected_task_id).log
+    skip = "screenshot" if frames == "none" else None
+    return streams.follow(call, log, cursor, 2, events_v2.event, skip=skip)
+
+
+@routes.add("GET /events/page", "agent.events_page")
+async def page(
+    call: Call,
+    after: streams.After = 0,
+    limit: streams.Limit = streams.PAGE,
+    frames: Frames = "all",
+    expected_task_id: str = "",
+) -> TurnEventPage:
+    task = calls_v2.guarded_task(call.agent_session, expected_task_id)
+    facts, next_after, latest = streams.page_of(task.log if task else None, after, limit)
+    wanted = (fact for fact in facts if frames == "all" or fact.kind != "screenshot")
+    shown = [events_v2.event(task.log, fact) for fact in wanted] if task else []
+    return TurnEventPage(events=shown, next_after=next_after, latest_event_id=latest)

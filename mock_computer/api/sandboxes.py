@@ -1,0 +1,183 @@
+"""The control plane: provisioning, watching and releasing sandboxes."""
+
+from typing import Annotated, NotRequired
+
+from fastapi import Header
+from starlette.responses import JSONResponse, Response
+from typing_extensions import TypedDict
+
+from mock_computer import __version__
+from mock_computer.api.access import CONTROL_PLANE
+from mock_computer.api.preconditions import check_if_match, etag
+from mock_computer.domain.problems import invalid
+from mock_computer.domain.sandbox import MAX_AGE, MAX_IDLE, MIN_IDLE, Sandbox
+from mock_computer.domain.times import SECOND, rfc3339
+from mock_computer.web.bodies import Body, Count, Text
+from mock_computer.web.call import Call
+from mock_computer.web.routing import Routes
+
+routes = Routes("", CONTROL_PLANE)
+_HOLD_SECONDS = 25
+_DEFAULT_IDLE_SECONDS = 1800
+_STATES = {
+    "running": "Running",
+    "paused": "Paused",
+    "finished": "Stopping",
+    "released": "Terminated",
+}
+
+
+class NewSandbox(Body):
+    timeout: Count | None = None
+    create_id: str | None = None
+    env: dict[str, str] | None = None
+    metadata: dict[str, str] | None = None
+
+
+class Stop(Body):
+    id: Text
+
+
+class IdleTimeout(Body):
+    seconds: Count
+
+
+class SandboxStatus(TypedDict):
+    state: str
+    reason: NotRequired[str]
+
+
+class Lifecycle(TypedDict):
+    idle_timeout_seconds: int
+    min_idle_timeout_seconds: int
+    max_idle_timeout_seconds: int
+    max_runtime_age_seconds: int
+    stop_at: str | None
+    deadline: str | None
+
+
+class SandboxImage(TypedDict):
+    uri: str
+
+
+class SandboxInfo(TypedDict):
+    id: str
+    status: SandboxStatus
+    metadata: dict[str, str]
+    entrypoint: list[str]
+    image: SandboxImage
+    createdAt: str
+    expiresAt: str | None
+    runtime_revision: str
+    lifecycle: Lifecycle | None
+
+
+def _time(moment: int | None) -> str | None:
+    return None if moment is None else rfc3339(moment)
+
+
+def _answer(sandbox: Sandbox, status: int = 200) -> Response:
+    stop_at = _time(sandbox.stop_at)
+    info = SandboxInfo(
+        id=sandbox.id,
+        status=SandboxStatus(state=_STATES[sandbox.state]),
+        metadata=sandbox.metadata,
+        entrypoint=[],
+        image=SandboxImage(uri=f"mock-computer:{__version__}"),
+        createdAt=rfc3339(sandbox.created_at),
+        expiresAt=stop_at,
+        runtime_revision=__version__,
+        lifecycle=None,
+    )
+    if sandbox.state == "released":
+        info["status"]["reason"] = "COMPUTE_RELEASED"
+    if sandbox.idle_timeout is not None:
+        info["lifecycle"] = Lifecycle(
+            idle_timeout_seconds=sandbox.idle_timeout // SECOND,
+            min_idle_timeout_seconds=MIN_IDLE // SECOND,
+            max_idle_timeout_seconds=MAX_IDLE // SECOND,
+            max_runtime_age_seconds=MAX_AGE // SECOND,
+            stop_at=stop_at,
+            deadline=_time(sandbox.deadline),
+        )
+    return JSONResponse(info, status, headers={"etag": etag(sandbox.revision)})
+
+
+def _idle_timeout(field: str, seconds: int) -> int:
+    if not MIN_IDLE <= seconds * SECOND <= MAX_IDLE:
+        raise invalid(field, f"must be {MIN_IDLE // SECOND} to {MAX_IDLE // SECOND} seconds.")
+    return seconds * SECOND
+
+
+def _sandbox(call: Call) -> Sandbox:
+    return call.project.sandbox(call.path_params["id"])
+
+
+@routes.add("POST /computer-sandboxes", "sandboxes.create", status=202, shape=SandboxInfo)
+async def create(call: Call, body: NewSandbox) -> Response:
+    """With `create_id` it is repeatable, and `timeout` is an idle timeout."""
+    seconds = _DEFAULT_IDLE_SECONDS if body.timeout is None else body.timeout
+    idle_timeout = _idle_timeout("timeout", seconds) if body.create_id else None
+    sandbox = call.project.sandboxes_by_create_id.get(body.create_id or "") or Sandbox.start(
+        call.project,
+        Sandbox.new_id(),
+        metadata=body.metadata,
+        create_id=body.create_id or None,
+        idle_timeout=idle_timeout,
+    )
+    return _answer(sandbox, 202)
+
+
+@routes.add("GET /sandboxes/{id}", "sandboxes.get", shape=SandboxInfo, also=(304,))
+async def get(call: Call, if_none_match: Annotated[str, Header()] = "") -> Response:
+    """With the current `ETag`, the read is held for up to 25 seconds until the sandbox changes."""
+    sandbox = _sandbox(call)
+
+    def changed() -> bool:
+        return if_none_match != etag(sandbox.revision)
+
+    await call.wait_until(changed, sandbox.changed, seconds=_HOLD_SECONDS)
+    if not changed():
+        return Response(status_code=304, headers={"etag": if_none_match})
+    return _answer(_sandbox(call))
+
+
+@routes.add("DELETE /sandboxes/{id}", "sandboxes.delete", status=204)
+async def delete(call: Call) -> None:
+    """Releases it without a save."""
+    if sandbox := call.project.sandboxes.get(call.path_params["id"]):
+        sandbox.release()
+    await call.machine.files_removed()
+
+
+@routes.add("POST /sandboxes/{id}/stop", "sandboxes.stop", status=202, shape=SandboxInfo)
+async def stop(call: Call, body: Stop) -> Response:
+    """Saves, then releases."""
+    sandbox = _sandbox(call)
+    sandbox.stop()
+    await call.machine.files_removed()
+    return _answer(sandbox, 202)
+
+
+@routes.add("POST /sandboxes/{id}/pause", "sandboxes.pause", status=202, shape=SandboxInfo)
+async def pause(call: Call) -> Response:
+    sandbox = _sandbox(call)
+    sandbox.pause()
+    return _answer(sandbox, 202)
+
+
+@routes.add("POST /sandboxes/{id}/resume", "sandboxes.resume", status=202, shape=SandboxInfo)
+async def resume(call: Call) -> Response:
+    sandbox = _sandbox(call)
+    sandbox.resume()
+    return _answer(sandbox, 202)
+
+
+@routes.add("PUT /sandboxes/{id}/idle-timeout", "sandboxes.idle_timeout", shape=SandboxInfo)
+async def set_idle_timeout(
+    call: Call, body: IdleTimeout, if_match: Annotated[str, Header()] = ""
+) -> Response:
+    idle_timeout, sandbox = _idle_timeout("seconds", body.seconds), _sandbox(call)
+    check_if_match(if_match, sandbox.revision, "GET /sandboxes/{id}")
+    sandbox.set_idle_timeout(idle_timeout)
+    return _answer(sandbox)

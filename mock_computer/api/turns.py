@@ -1,0 +1,121 @@
+"""What both generations of the agent API share: asking for work, and the shapes of its yield."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NotRequired
+
+from pydantic import ValidationError
+from typing_extensions import TypedDict
+
+from mock_computer.domain.problems import Problem
+from mock_computer.domain.results import Result, Tokens
+from mock_computer.domain.task import Run
+from mock_computer.domain.times import rfc3339
+from mock_computer.domain.work import Work
+from mock_computer.scenario.fault_rules import FaultRule
+from mock_computer.web.bodies import Body, Count, Text
+from mock_computer.web.call import Call
+
+
+class Constraints(Body):
+    max_tokens: Count | None = None
+    max_wall_ms: Count | None = None
+
+
+class WithSecrets(Body):
+    secrets: dict[str, str] | None = None
+
+
+class RunBody(WithSecrets):
+    goal: Text
+    context: Any = None
+    skills: list[str] | None = None
+    constraints: Constraints | None = None
+
+    def as_run(self, call: Call) -> Run:
+        assert call.operation
+        constraints = self.constraints or Constraints()
+        keyed = call.operation.generation == 2
+        return Run(
+            generation=call.operation.generation,
+            goal=self.goal,
+            context=self.context,
+            skills=tuple(self.skills or ()),
+            max_tokens=constraints.max_tokens or None,
+            max_wall_ms=constraints.max_wall_ms or None,
+            secrets=self.secrets or {},
+            key=(keyed and call.header(b"idempotency-key")) or None,
+        )
+
+
+class LlmUsage(TypedDict):
+    input_tokens: int
+    output_tokens: int
+    cache_read_tokens: int
+    cache_write_tokens: int
+    total_tokens: int
+
+
+class FileRef(TypedDict):
+    root: str
+    relative_path: str
+    content_type: str
+    size: int
+    sha256: str
+    modified_at: str
+
+
+class Authored(TypedDict):
+    draft: NotRequired[dict[str, Any]]
+    questions: NotRequired[list[str]]
+    handoff_id: NotRequired[str]
+
+
+def llm_usage(tokens: Tokens) -> LlmUsage:
+    return {
+        "input_tokens": tokens.input,
+        "output_tokens": tokens.output,
+        "cache_read_tokens": tokens.cache_read,
+        "cache_write_tokens": tokens.cache_write,
+        "total_tokens": tokens.total,
+    }
+
+
+def file_refs(result: Result) -> list[FileRef]:
+    return [
+        FileRef(
+            root="workdir",
+            relative_path=file.path,
+            content_type=file.content_type,
+            size=file.size,
+            sha256=file.sha256,
+            modified_at=rfc3339(file.modified_at),
+        )
+        for file in result.files
+    ]
+
+
+def start(call: Call, body: RunBody) -> Work:
+    run, services = body.as_run(call), call.services
+    selection = services.library.admissible(call.agent_session, run)
+    call.scenario = selection.scenario.name
+    return services.director.start(call.agent_session, run, selection)
+
+
+def scenario_faults(model: type[RunBody]) -> Callable[[Call], Sequence[FaultRule]]:
+    """A scenario's faults are armed ahead of the run that first selects it, to strike that run."""
+
+    def arms(call: Call) -> Sequence[FaultRule]:
+        session = call.agent_session
+        try:
+            run = model.model_validate(call.payload).as_run(call)
+            scenario = call.services.library.admissible(session, run).scenario
+        except (ValidationError, Problem):
+            return ()
+        resent = session.task and run.key in session.task.works_by_key
+        if resent or scenario.name in session.armed_scenarios:
+            return ()
+        session.armed_scenarios.add(scenario.name)
+        call.scenario = scenario.name
+        return scenario.faults
+
+    return arms

@@ -1,0 +1,33 @@
+"""The files of resumable uploads. A file's length is its upload's progress."""
+
+from collections.abc import AsyncIterable
+from pathlib import Path
+
+from mock_computer.domain.problems import Problem
+from mock_computer.domain.store import Upload
+
+
+def progress(file: Path) -> int:
+    return file.stat().st_size if file.exists() else 0
+
+
+def ensure(file: Path) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.touch()
+
+
+async def append(upload: Upload, file: Path, start: int, chunks: AsyncIterable[bytes]) -> int:
+    """Adds what is new of bytes that begin at `start`, and returns the progress."""
+    # A client may resume while its earlier request still hangs. The later one wins.
+    upload.writer = writer = object()
+    ensure(file)
+    with file.open("ab", buffering=0) as target:
+        repeated = target.tell() - start
+        async for chunk in chunks:
+            if upload.removed or upload.parent.parent.removed:
+                raise Problem("not-found", "This upload's Computer was deleted meanwhile.")
+            if upload.writer is not writer or upload.finished_at is not None:
+                raise Problem("precondition-failed", "A later request has taken this upload over.")
+            target.write(chunk[repeated:])
+            repeated = max(repeated - len(chunk), 0)
+        return target.tell()
