@@ -1,18 +1,20 @@
 """A local stand-in for Pine's Computer API. Not a product of Pine's."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
-__all__ = ["AdminError", "MockComputer", "Project"]
+__all__ = ["AdminError", "MockComputer", "Project", "StartError"]
 
 if TYPE_CHECKING:
-    from mock_computer.testing.client import AdminError, MockComputer, Project
+    from mock_computer.server import StartError
+    from mock_computer.testing.admin import AdminError
+    from mock_computer.testing.client import MockComputer, Project
 else:
 
     def __getattr__(name: str) -> object:
         # pytest imports this package for the plugin on every run, so nothing heavy loads here.
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from mock_computer.testing import client
-
-        return getattr(client, name)
+        home = {"AdminError": "testing.admin", "StartError": "server"}.get(name, "testing.client")
+        return getattr(import_module(f"{__name__}.{home}"), name)

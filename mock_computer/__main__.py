@@ -1,3 +1,3 @@
 from mock_computer.cli import main
 
-main(prog_name="mock-computer")
+main()

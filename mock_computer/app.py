@@ -1,0 +1,123 @@
+"""The ASGI application: a request's way from the guards to its handler."""
+
+import logging
+from functools import cached_property
+
+from pydantic_core import to_json
+from starlette.requests import ClientDisconnect
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+
+from mock_computer.api import access, events_v1, events_v2
+from mock_computer.api.catalogue import ROUTES as PINE_ROUTES
+from mock_computer.domain.problems import Problem
+from mock_computer.harness import guards
+from mock_computer.harness.bench import Harness
+from mock_computer.harness.catalogue import ROUTES as HARNESS_ROUTES
+from mock_computer.harness.masking import Masking
+from mock_computer.harness.timeline import request_line
+from mock_computer.web.call import Call, Services
+from mock_computer.web.errors import error_response
+from mock_computer.web.routing import Router, Routes
+
+log = logging.getLogger("mock_computer")
+log.addHandler(logging.NullHandler())
+_routes = Routes("", guards.PUBLIC)
+
+
+@_routes.add("GET /openapi.json", "admin.openapi", documented=False)
+async def _openapi(call: Call) -> Response:
+    return Response(call.app.openapi, media_type="application/json")
+
+
+_ROUTER = Router([*PINE_ROUTES, *HARNESS_ROUTES, _routes])
+
+
+class App:
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self.harness = Harness(services.machine.world, {1: events_v1.event, 2: events_v2.event})
+
+    @cached_property
+    def openapi(self) -> bytes:
+        from mock_computer.web.openapi import document
+
+        return to_json(document(_ROUTER.operations))
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        scope["app"] = self
+        call = Call(scope, receive, send, self._services)
+        try:
+            await self._serve(call)
+        except ClientDisconnect:
+            pass
+        except Problem as unsaved:  # the data directory refused a commit
+            await _refuse(call, unsaved, call.send_unchecked)
+        if not call.sent_all:
+            call.connection.cut()
+            await call.linger()  # uvicorn takes an earlier return for a bug
+
+    async def _serve(self, call: Call) -> None:
+        try:
+            guards.check(call)
+        except Problem as refusal:
+            call.refusal = refusal
+        else:
+            if permission := guards.preflight(call):
+                await permission(call.scope, call.receive, call.send)
+                return
+            _address(call)
+
+        operation, project = call.operation, call.known_project
+        if project and (operation is None or operation.access.observed):
+            entry = await self.harness.benches[project].observe(call, _respond)
+            level = logging.WARNING if entry.fault else logging.INFO
+            if log.isEnabledFor(level):
+                log.log(level, "%s %s", project.id, request_line(entry))
+            return
+        if not call.refusal:
+            await call.read_payload()
+        await _respond(call, call.send)
+        if call.refusal or (operation and operation.documented and call.method != "GET"):
+            path = Masking(call).text(call.scope["raw_path"].decode())
+            slug = f" {call.refusal.slug}" if call.refusal else ""
+            log.info("%s %s %s%s", call.method, path, call.sent_status, slug)
+
+
+def _address(call: Call) -> None:
+    try:
+        call.operation = _ROUTER.find(call)
+    except Problem as refusal:
+        call.refusal = refusal
+        if not call.scope["path"].startswith("/__mock"):
+            access.attribute(call)
+    else:
+        call.check_access()
+
+
+async def _respond(call: Call, send: Send) -> None:
+    if call.operation and not call.refusal:
+        try:
+            await call.operation.serve(call, send)
+        except Problem as refusal:
+            call.refusal = refusal
+        except ClientDisconnect:
+            return
+        except Exception as error:
+            call.refusal = _internal(call, error)
+    if call.refusal:
+        await _refuse(call, call.refusal, send)
+
+
+async def _refuse(call: Call, refusal: Problem, send: Send) -> None:
+    if call.sent_status is None:
+        style = call.operation.access.errors if call.operation else "problem"
+        await error_response(refusal, call.id, style)(call.scope, call.receive, send)
+
+
+def _internal(call: Call, error: Exception) -> Problem:
+    if isinstance(error, OSError):  # a full disk, say
+        log.error("Request %s failed: %s", call.id, error)
+        return Problem("internal", f"The server's machine refused: {error.strerror}.")
+    log.exception("Request %s met a bug in mock-computer", call.id)
+    return Problem("internal", "This is a bug in mock-computer. Its log has the traceback.")

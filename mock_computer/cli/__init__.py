@@ -1,0 +1,32 @@
+"""The command line. Each command imports what it needs when it runs."""
+
+import sys
+
+import click
+
+from mock_computer import __version__
+from mock_computer.cli import checking, scenarios, serving
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, prog_name="mock-computer")
+def _commands() -> None:
+    """A local stand-in for Pine's Computer API. Not a product of Pine's."""
+
+
+for _command in (serving.serve, checking.demo, checking.run, checking.sweep, scenarios.scenarios):
+    _commands.add_command(_command)
+
+
+def main() -> None:
+    try:
+        status = _commands.main(prog_name="mock-computer", standalone_mode=False)
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        status = error.exit_code
+    except click.ClickException as error:
+        click.echo(f"mock-computer: {error.format_message()}", err=True)
+        status = error.exit_code
+    except click.Abort:
+        status = 130
+    sys.exit(status)

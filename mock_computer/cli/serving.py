@@ -1,0 +1,102 @@
+from __future__ import annotations
+
+import asyncio
+import logging
+import re
+import shlex
+import signal
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from mock_computer import __version__
+from mock_computer.cli.console import Console
+from mock_computer.cli.flags import flag, project_flags, project_options, scenario_folders
+from mock_computer.settings import Settings
+from mock_computer.testing.environment import sdk_variables
+
+if TYPE_CHECKING:
+    from mock_computer.server import Running
+
+
+def _origins(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> tuple[str, ...]:
+    origins = tuple(origin.lower().removesuffix("/") for origin in given)
+    for origin in origins:
+        if not re.fullmatch(r"[a-z][a-z0-9+.-]*://[!-~]+", origin) or re.search(r"\*|\w/", origin):
+            raise click.BadParameter(f"{origin!r} isn't an origin, such as http://localhost:5173.")
+    return origins
+
+
+def _key(_: click.Context, __: click.Parameter, key: str | None) -> str | None:
+    if key is not None and not re.fullmatch(r"[!-~]+", key):
+        raise click.BadParameter("it must be printable ASCII without spaces, and not empty.")
+    return key
+
+
+@click.command()
+@flag("--host", default="127.0.0.1", show_default=True, help="Beyond loopback, a key is needed.")
+@flag("--port", type=click.IntRange(0, 65535), default=7463, show_default=True, help="0 picks one.")
+@scenario_folders
+@flag("--data-dir", type=click.Path(path_type=Path), help="Keep state here, through a kill -9.")
+@flag("--api-key", callback=_key, help="Guards the admin API, and is the default project's key.")
+@flag(
+    "--allow-origin", multiple=True, callback=_origins, help="Let this web origin in. Repeatable."
+)
+@flag("--no-shell", is_flag=True, help="Refuse `exec`, and fail `shell` steps.")
+@flag("--isolate", is_flag=True, help="Jail each session's shell. Needs Linux and bubblewrap.")
+@flag("--quiet", is_flag=True, help="Log only faults, audit findings and errors.")
+@project_flags
+def serve(quiet: bool, **given: Any) -> None:
+    """Start a server. Each option can also come from MOCK_COMPUTER_<OPTION>."""
+    own = {name: given.pop(name) for name in Settings.__dataclass_fields__ if name in given}
+    settings = Settings(**own, options=project_options(given))
+
+    import uvloop
+
+    from mock_computer.server import StartError
+
+    console, log = Console(), logging.getLogger("mock_computer")
+    log.addHandler(console)
+    log.setLevel(logging.WARNING if quiet else logging.INFO)
+    try:
+        uvloop.run(_serve(settings, console))
+    except StartError as error:
+        raise click.ClickException(str(error)) from None
+    finally:
+        console.close()
+
+
+async def _serve(settings: Settings, console: Console) -> None:
+    from mock_computer.server import running
+
+    stopping = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+    async with running(settings) as server:
+        console.say(f"mock-computer {__version__} is listening on {server.url}")
+        console.say(await asyncio.to_thread(_banner, server, settings))
+        await stopping.wait()
+
+
+def _banner(server: Running, settings: Settings) -> str:
+    project = server.world.projects["default"]
+    url = re.sub(r"//(0\.0\.0\.0|\[::\]):", "//127.0.0.1:", server.url)
+    # A key that the user chose may be one that logs mustn't hold.
+    key = "$MOCK_COMPUTER_API_KEY" if settings.api_key else project.api_key
+    variables = sdk_variables(url, key)
+    exports = (
+        f"    export {name}={key if value == key else shlex.quote(value)}"
+        for name, value in variables.items()
+    )
+    made_up = server.world.api_key and not settings.api_key
+    lines = [
+        *([f"  Key, made up for this start: {project.api_key}"] if made_up else []),
+        f"  Inspector  {url}/__mock/ui",
+        f"  Try it     curl {url}/sessions -H 'Authorization: Bearer {project.token}' -d '{{}}'",
+        "  For Pine's SDKs"
+        + (", through the built-in proxy:" if "HTTP_PROXY" in variables else ":"),
+        *exports,
+    ]
+    return "\n".join(lines)

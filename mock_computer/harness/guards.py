@@ -1,0 +1,75 @@
+"""This server runs real commands, so no web page and no other machine may reach it unasked."""
+
+import hmac
+import ipaddress
+from functools import lru_cache
+
+from starlette.responses import Response
+
+from mock_computer.domain.problems import Problem
+from mock_computer.web.call import Call
+from mock_computer.web.routing import Access
+
+
+@lru_cache(maxsize=64)
+def is_loopback(host: str) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+def check(call: Call) -> None:
+    _check_host(call)
+    origin = call.header(b"origin")
+    if origin in call.services.settings.allow_origin:
+        call.reply_headers += [
+            (b"access-control-allow-origin", origin.encode("latin-1")),
+            (b"access-control-expose-headers", b"*"),
+            (b"vary", b"Origin"),
+        ]
+    elif origin and origin.partition("://")[2].lower() != call.header(b"host").lower():
+        detail = "Pages of other origins can't call this server. Name yours with `--allow-origin`."
+        raise Problem("forbidden", detail)
+
+
+def preflight(call: Call) -> Response | None:
+    """The answer to a browser's question ahead of a call from an origin that passed `check`."""
+    if call.method != "OPTIONS" or not (method := call.header(b"access-control-request-method")):
+        return None
+    headers = {
+        "access-control-allow-methods": method,
+        "access-control-allow-headers": call.header(b"access-control-request-headers"),
+        "access-control-max-age": "600",
+    }
+    return Response(status_code=204, headers=headers)
+
+
+def _check_host(call: Call) -> None:
+    host = call.hostname
+    ours = is_loopback(host) or host == "lvh.me" or host.endswith((".localhost", ".lvh.me"))
+    if call.scope["state"].get("proxied") and (call.method == "CONNECT" or not ours):
+        raise Problem(
+            "forbidden",
+            "mock-computer is a proxy for plain HTTP to its own zones, and never forwards. Add "
+            "this host to `NO_PROXY`, or use the endpoint `pine.lvh.me:<port>`.",
+        )
+    if not (ours or call.world.api_key):
+        raise Problem(
+            "forbidden",
+            "Without a key this server answers only to loopback addresses, `localhost`, "
+            "`*.localhost` and `*.lvh.me`. Use one of those, or start it with `--api-key`.",
+        )
+
+
+def _check_key(call: Call) -> None:
+    key = call.world.api_key
+    if key and not hmac.compare_digest(call.bearer.encode(), key.encode()):
+        raise Problem("unauthorized", "Send the server's key as `Authorization: Bearer`.")
+    if "id" in call.path_params:
+        call.project = call.world.project(call.path_params["id"])
+
+
+# The harness's own routes, which are never journaled or struck.
+ADMIN = Access(_check_key, ("server_key",), observed=False)
+PUBLIC = Access(lambda _: None, observed=False)

@@ -1,0 +1,150 @@
+"""The admin API that makes things happen in a project: scenarios, gates, time and trouble."""
+
+import binascii
+from typing import Any, Literal, NotRequired, Self
+
+from pydantic import BaseModel, ConfigDict, model_validator
+from typing_extensions import TypedDict
+
+from mock_computer.domain.artifacts import check_filename
+from mock_computer.domain.problems import Problem, invalid
+from mock_computer.domain.times import Duration, rfc3339
+from mock_computer.harness.bench import bench_of
+from mock_computer.harness.guards import ADMIN
+from mock_computer.runtime import incidents
+from mock_computer.scenario.fault_rules import FaultRule
+from mock_computer.scenario.loader import Scenario
+from mock_computer.web.call import Call
+from mock_computer.web.routing import Routes
+
+routes = Routes("/__mock/projects/{id}", ADMIN)
+
+
+class AdminBody(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid", defer_build=True)
+
+
+class Advance(AdminBody):
+    by: Duration
+
+
+class Incident(AdminBody):
+    kind: Literal[incidents.Mishap, "download"]
+    sandbox_id: str | None = None
+    session: str | None = None
+    filename: str | None = None
+    text: str | None = None
+    base64: str | None = None
+
+    @model_validator(mode="after")
+    def _fields_suit_kind(self) -> Self:
+        contents = (self.text is not None) + (self.base64 is not None)
+        if self.kind != "download" and (contents or self.filename is not None):
+            raise ValueError("Only `download` takes `filename`, `text` or `base64`.")
+        if self.kind == "download" and (contents != 1 or self.filename is None):
+            raise ValueError("`download` needs `filename`, and either `text` or `base64`.")
+        return self
+
+    def content(self) -> bytes:
+        if self.base64 is None:
+            return (self.text or "").encode()
+        try:
+            return binascii.a2b_base64("".join(self.base64.split()), strict_mode=True)
+        except ValueError:
+            raise invalid("base64", "must be standard base64, with its padding.") from None
+
+
+class ScenarioInfo(TypedDict):
+    name: str
+    description: str
+    source: str
+
+
+class Scenarios(TypedDict):
+    scenarios: list[ScenarioInfo]
+
+
+class Now(TypedDict):
+    now: str
+
+
+class ArmedFaults(TypedDict):
+    faults: list[dict[str, Any]]
+
+
+class Happened(TypedDict):
+    kind: str
+    sandbox_id: str
+    artifact_id: NotRequired[str]
+    guid: NotRequired[str]
+
+
+def _describe(scenario: Scenario) -> ScenarioInfo:
+    return ScenarioInfo(
+        name=scenario.name, description=scenario.description, source=scenario.source
+    )
+
+
+@routes.add("GET /scenarios", "admin.scenarios.list")
+async def list_scenarios(call: Call) -> Scenarios:
+    return {"scenarios": [_describe(item) for item in call.services.library.listing(call.project)]}
+
+
+@routes.add("PUT /scenarios/{name}", "admin.scenarios.put", accepts="application/yaml")
+async def put_scenario(call: Call, name: str) -> ScenarioInfo:
+    """The body is YAML or JSON."""
+    text = await call.small_body()
+    return _describe(call.services.library.add(call.world.project(call.project.id), name, text))
+
+
+@routes.add("DELETE /scenarios/{name}", "admin.scenarios.delete", status=204)
+async def delete_scenario(call: Call, name: str) -> None:
+    call.services.library.remove(call.project, name)
+
+
+@routes.add("POST /gates/{name}/open", "admin.gates.open", status=204)
+async def open_gate(call: Call, name: str) -> None:
+    call.project.open_gate(name)
+
+
+@routes.add("POST /gates/{name}/close", "admin.gates.close", status=204)
+async def close_gate(call: Call, name: str) -> None:
+    call.project.open_gates.discard(name)
+
+
+@routes.add("POST /clock/advance", "admin.clock.advance")
+async def advance(call: Call, body: Advance) -> Now:
+    """Answers once all that was ready or fell due has happened, in order."""
+    await call.machine.pace(call.project).advance(body.by)
+    return {"now": rfc3339(call.project.clock.now())}
+
+
+@routes.add("POST /faults", "admin.faults.add", status=201)
+async def add_fault(call: Call, body: FaultRule) -> dict[str, Any]:
+    return bench_of(call).faults.arm(body).describe()
+
+
+@routes.add("GET /faults", "admin.faults.list")
+async def list_faults(call: Call) -> ArmedFaults:
+    return {"faults": [armed.describe() for armed in bench_of(call).faults.armed]}
+
+
+@routes.add("DELETE /faults", "admin.faults.clear", status=204)
+async def clear_faults(call: Call) -> None:
+    bench_of(call).faults.armed.clear()
+
+
+@routes.add("POST /incidents", "admin.incidents.cause")
+async def cause_incident(call: Call, body: Incident) -> Happened:
+    """On the project's first Computer, unless `sandbox_id` names another."""
+    sandbox = call.project.sandbox(body.sandbox_id or call.project.first_sandbox().id)
+    session = None if body.session is None else sandbox.session(body.session)
+    happened = Happened(kind=body.kind, sandbox_id=sandbox.id)
+    if body.kind != "download":
+        incidents.cause(body.kind, sandbox, session)
+        return happened
+    if sandbox.computer_id is None:
+        raise Problem("not-bound", "Nothing downloads on a sandbox that has no Computer yet.")
+    filename = check_filename(body.filename or "")
+    landed = call.machine.land_download(sandbox, session, filename, body.content())
+    return {**happened, "artifact_id": landed.id} if session else {**happened, "guid": landed.id}

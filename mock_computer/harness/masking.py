@@ -1,0 +1,72 @@
+"""Makes what a client sent fit to be kept and shown: no secrets, no tokens, and not too much."""
+
+import re
+from typing import Any
+
+from mock_computer.domain.secrets import Redaction
+from mock_computer.web.call import Call
+
+MASK = "***"
+_CREDENTIAL = re.compile(
+    r"(?:(?<=\b(?:ct|ps|pk|dt|bt|bg|ka)_)|(?<=/a/sbx-[0-9a-f]{16}\.))[0-9a-f]{32}"
+    r"|(?<=\bct_)local\b|(?<=\bpk_)local\b|\beyJ[\w-]+\.[\w-]+\.[\w-]+"
+)
+_HIDDEN_FIELDS = ("secrets", "env", "bind_token", "key_assertion", "ciphertext", "restore_secrets")
+_LONGEST_TEXT = 2000
+_ROOM = 8000  # characters per body, roughly
+_COST_OF_A_VALUE = 8
+
+
+def redaction_for(call: Call) -> Redaction:
+    """Covers the session's secrets, and those in this call even if it is refused."""
+    sent = (call.payload or {}).get("secrets")
+    pairs = sent.items() if isinstance(sent, dict) else ()
+    added = {name: value for name, value in pairs if isinstance(value, str) and value}
+    if session := call.known_session:
+        return session.secrets.redaction(added)
+    return Redaction({value: name for name, value in added.items()})
+
+
+class Masking:
+    def __init__(self, call: Call) -> None:
+        self._redaction = redaction_for(call)
+        self._server_key = call.world.api_key
+        self._room = _ROOM
+
+    def text(self, text: str) -> str:
+        text = self._redaction.text(text)
+        if self._server_key:
+            text = text.replace(self._server_key, MASK)
+        # Clipped last, or the start of a secret could stay.
+        text = _CREDENTIAL.sub(MASK, text[: 2 * _LONGEST_TEXT])
+        return text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}… (clipped)"
+
+    def body(self, payload: dict[str, Any]) -> Any:
+        hidden = {name: _hide(payload[name]) for name in _HIDDEN_FIELDS if payload.get(name)}
+        return self._value(payload | hidden)
+
+    def _value(self, value: Any) -> Any:
+        self._room -= _COST_OF_A_VALUE
+        if isinstance(value, dict):
+            kept: dict[str, Any] = {}
+            for key, item in value.items():
+                if self._room < 0:
+                    return kept | {"…": "(clipped)"}
+                kept[self._value(key)] = self._value(item)
+            return kept
+        if isinstance(value, list):
+            items: list[Any] = []
+            for item in value:
+                if self._room < 0:
+                    return [*items, "… (clipped)"]
+                items.append(self._value(item))
+            return items
+        if isinstance(value, str):
+            text = self.text(value)
+            self._room -= len(text)
+            return text
+        return self._redaction.everything(value)
+
+
+def _hide(value: object) -> object:
+    return dict.fromkeys(value, MASK) if isinstance(value, dict) else MASK

@@ -1,0 +1,74 @@
+"""The admin API that tells what a project's client did."""
+
+from typing import Annotated, Any
+
+from fastapi import Query
+from typing_extensions import TypedDict
+
+from mock_computer.domain.operations import OPERATIONS, selects
+from mock_computer.domain.problems import invalid, suggestion
+from mock_computer.domain.times import parse_duration
+from mock_computer.harness.audit import Finding
+from mock_computer.harness.bench import Harness, bench_of
+from mock_computer.harness.guards import ADMIN
+from mock_computer.harness.journal import JournaledRequest
+from mock_computer.harness.timeline import timeline_text
+from mock_computer.web.call import Call
+from mock_computer.web.routing import Routes
+
+routes = Routes("/__mock", ADMIN)
+
+
+class JournalPage(TypedDict):
+    requests: list[JournaledRequest]
+    dropped: int
+
+
+class Verdict(TypedDict):
+    findings: list[Finding]
+
+
+@routes.add("GET /projects/{id}/journal", "admin.journal")
+async def journal(
+    call: Call,
+    operation: str = "",
+    session: str = "",
+    count: Annotated[int, Query(ge=0)] = 0,
+    timeout: str = "5s",
+) -> JournalPage:
+    """Oldest first. With `count` it waits for that many matches, or answers with fewer."""
+    if operation and not any(selects(operation, known) for known in OPERATIONS):
+        raise invalid("operation", f"names no operation. {suggestion(operation, OPERATIONS)}")
+    try:
+        seconds = parse_duration(timeout) / 1000
+    except ValueError as error:
+        raise invalid("timeout", f"{error}.") from None
+    book = bench_of(call).journal
+
+    def enough() -> bool:
+        return call.project.removed or len(book.matching(operation, session)) >= count
+
+    await call.wait_until(enough, book.changed, seconds=seconds)
+    requests = [entry.describe() for entry in book.matching(operation, session)]
+    return JournalPage(requests=requests, dropped=book.dropped)
+
+
+@routes.add("GET /projects/{id}/audit", "admin.audit")
+async def audit(call: Call) -> Verdict:
+    return {"findings": bench_of(call).audit.findings()}
+
+
+@routes.add("GET /internal/projects/{id}/trace", "admin.internal.trace", documented=False)
+async def trace(call: Call) -> dict[str, Any]:
+    """For `sweep`: each request that a fault could strike, with the events that it was sent."""
+    book = bench_of(call).journal
+    entries = (entry.refresh() for entry in book.entries if entry.operation)
+    requests = [{"operation": entry.operation, "events": entry.events} for entry in entries]
+    return {"requests": requests, "count": book.count, "dropped": book.dropped}
+
+
+@routes.add("GET /internal/projects/{id}/timeline", "admin.internal.timeline", documented=False)
+async def timeline(call: Call, after: int = 0) -> dict[str, str]:
+    """For a failed test's report. `after` is the last request of earlier tests."""
+    harness = Harness.of(call)
+    return {"text": timeline_text(call.project, bench_of(call).journal, harness.renderers, after)}

@@ -1,0 +1,192 @@
+"""Starting or joining a server from Python, and steering a project on it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from datetime import timedelta
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+from urllib.parse import quote
+from weakref import WeakSet
+
+import httpx
+
+from mock_computer.testing.admin import Admin, http_client
+from mock_computer.testing.environment import sdk_variables
+
+if TYPE_CHECKING:
+    from mock_computer.harness.audit import Finding
+    from mock_computer.harness.journal import JournaledRequest
+    from mock_computer.testing.background import BackgroundServer
+
+PathLike = str | os.PathLike[str]
+
+
+class Project:
+    """One isolated world on a server, with a Computer that is already bound."""
+
+    def __init__(self, admin: Admin, info: dict[str, Any]) -> None:
+        self._admin = admin
+        self.id: str = info["id"]
+        self.url: str = info["url"]
+        self.endpoint: str = info["endpoint"]
+        self.control_host: str = info["control_host"]
+        self.api_key: str = info["api_key"]
+        self.token: str = info["computer"]["token"]
+
+    def __repr__(self) -> str:
+        return f"<Project {self.id} at {self.url}>"
+
+    @property
+    def env(self) -> dict[str, str]:
+        """The variables that `mock-computer run` gives its command."""
+        return self._env(proxy=None)
+
+    @cached_property
+    def http(self) -> httpx.Client:
+        """A client for the first Computer, with its `ct_` token."""
+        return http_client(self.url, self.token)
+
+    def add_scenario(self, name: str, text: str) -> None:
+        """Adds or replaces a scenario, given as YAML or JSON."""
+        self._call("PUT", f"/scenarios/{quote(name, safe='')}", content=text)
+
+    def fault(self, operation: str, effect: str, **options: object) -> None:
+        self._call("POST", "/faults", json={"operation": operation, "effect": effect, **options})
+
+    def incident(self, kind: str, **options: object) -> None:
+        self._call("POST", "/incidents", json={"kind": kind, **options})
+
+    def open_gate(self, name: str) -> None:
+        self._call("POST", f"/gates/{quote(name, safe='')}/open")
+
+    def close_gate(self, name: str) -> None:
+        self._call("POST", f"/gates/{quote(name, safe='')}/close")
+
+    def advance(self, by: str | float | timedelta) -> str:
+        """Moves the clock, by `"90s"` or a number of seconds. Returns the new time."""
+        amount = by.total_seconds() if isinstance(by, timedelta) else by
+        now: str = self._call("POST", "/clock/advance", json={"by": amount}, timeout=None)["now"]
+        return now
+
+    def journal(
+        self,
+        *,
+        operation: str | None = None,
+        session: str | None = None,
+        count: int | None = None,
+        timeout: str | float | None = None,
+    ) -> list[JournaledRequest]:
+        """The requests so far, oldest first. With `count`, waits for that many until `timeout`."""
+        filters = {"operation": operation, "session": session, "count": count, "timeout": timeout}
+        given = {name: value for name, value in filters.items() if value is not None}
+        return list(self._call("GET", "/journal", params=given, timeout=None)["requests"])
+
+    def audit(self) -> list[Finding]:
+        return list(self._call("GET", "/audit")["findings"])
+
+    def delete(self) -> None:
+        """Ends its streams and processes, and removes its files."""
+        self._close()
+        self._call("DELETE", "")
+
+    def _close(self) -> None:
+        if http := self.__dict__.pop("http", None):
+            http.close()
+
+    def _env(self, *, proxy: bool | None) -> dict[str, str]:
+        own = {"URL": self.url, "PROJECT": self.id, "TOKEN": self.token}
+        variables = {f"MOCK_COMPUTER_{name}": value for name, value in own.items()}
+        return variables | sdk_variables(self.url, self.api_key, proxy=proxy)
+
+    def _call(self, method: str, path: str, **arguments: Any) -> Any:
+        return self._admin.call(method, f"/projects/{self.id}{path}", **arguments)
+
+
+class MockComputer:
+    """A server of its own on a free port, from entering the `with` block to leaving it.
+
+    `options` are the defaults for its projects, such as `clock="manual"`.
+    """
+
+    def __init__(
+        self,
+        scenarios: PathLike | Sequence[PathLike] = (),
+        *,
+        port: int = 0,
+        data_dir: PathLike | None = None,
+        api_key: str | None = None,
+        allow_origin: str | Sequence[str] = (),
+        no_shell: bool = False,
+        isolate: bool = False,
+        **options: object,
+    ) -> None:
+        from mock_computer.domain.options import ProjectOptions
+        from mock_computer.settings import Settings
+
+        paths = [scenarios] if isinstance(scenarios, str | os.PathLike) else scenarios
+        self._settings = Settings(
+            port=port,
+            scenarios=tuple(map(Path, paths)),
+            data_dir=None if data_dir is None else Path(data_dir),
+            api_key=api_key,
+            allow_origin=(allow_origin,) if isinstance(allow_origin, str) else tuple(allow_origin),
+            no_shell=no_shell,
+            isolate=isolate,
+            options=ProjectOptions.model_validate(options),
+        )
+        self._joined: str | None = None
+        self._server: BackgroundServer | None = None
+        self._admin: Admin | None = None
+        self._projects: WeakSet[Project] = WeakSet()
+
+    @classmethod
+    def connect(cls, url: str, *, api_key: str | None = None) -> Self:
+        """Joins a server that is running already. Stopping only lets go of it."""
+        joined = cls(api_key=api_key)
+        joined._joined = url
+        joined._open().call("GET", "/health")
+        return joined
+
+    @property
+    def url(self) -> str:
+        return self._open().url
+
+    def project(self, **options: object) -> Project:
+        """Makes a new project."""
+        admin = self._open()
+        project = Project(admin, admin.call("POST", "/projects", json=options))
+        self._projects.add(project)
+        return project
+
+    def start(self) -> Self:
+        self._open()
+        return self
+
+    def stop(self) -> None:
+        for project in self._projects:
+            project._close()
+        if self._admin:
+            self._admin.close()
+        if self._server:
+            self._server.stop()
+        self._admin = self._server = None
+
+    def __enter__(self) -> Self:
+        return self.start()
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def _open(self) -> Admin:
+        if self._admin is None:
+            url = self._joined
+            if url is None:
+                from mock_computer.testing.background import BackgroundServer
+
+                self._server = BackgroundServer(self._settings)
+                url = self._server.url
+            self._admin = Admin(url, self._settings.api_key)
+        return self._admin

@@ -1,0 +1,51 @@
+"""The variables that point a program at a project, in a way that works on this machine."""
+
+import os
+import socket
+import threading
+from contextlib import suppress
+from functools import cache
+from urllib.parse import urlsplit
+
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+_PATIENCE_SECONDS = 1
+
+
+@cache
+def subdomains_resolve() -> bool:
+    """Whether names under `.localhost` lead to this machine, as an SDK's data hosts must."""
+    found: list[str] = []
+
+    def resolve() -> None:
+        with suppress(OSError):
+            found.append(socket.gethostbyname("sandbox.computer.pine.localhost"))
+
+    # A resolver that doesn't know the rule may wait long for a name server.
+    lookup = threading.Thread(target=resolve, daemon=True)
+    lookup.start()
+    lookup.join(_PATIENCE_SECONDS)
+    return found == ["127.0.0.1"]
+
+
+def sdk_variables(url: str, api_key: str, *, proxy: bool | None = None) -> dict[str, str]:
+    """Without a say in `proxy`, proxy mode is used where an SDK couldn't do without."""
+    server = urlsplit(url)
+    port = server.port or 80
+    local = server.hostname in ("localhost", "127.0.0.1", "0.0.0.0")
+    control_host = f"127.0.0.1:{port}" if local else server.netloc
+    if proxy is None:
+        proxy = not (local and subdomains_resolve())
+    variables = {
+        "PINE_SANDBOX_ENDPOINT": f"pine.{'lvh.me' if proxy else 'localhost'}:{port}",
+        "PINE_SANDBOX_API_KEY": api_key,
+        "PINE_SANDBOX_CONTROL_HOST": control_host if local else f"api.pine.lvh.me:{port}",
+    }
+    if proxy:
+        given = (os.environ.get("NO_PROXY") or os.environ.get("no_proxy") or "").split(",")
+        kept = [
+            name for name in map(str.strip, given) if name not in ("", "*") and "lvh.me" not in name
+        ]
+        direct = ",".join(dict.fromkeys([*_LOOPBACK, server.hostname or "localhost", *kept]))
+        variables |= dict.fromkeys(("HTTP_PROXY", "http_proxy"), f"http://{control_host}")
+        variables |= dict.fromkeys(("NO_PROXY", "no_proxy"), direct)
+    return variables
