@@ -59,9 +59,9 @@ class Bubblewrap:
         self.scratch = scratch
         self.jails: dict[Path, set[Jail]] = {}  # by the folder of their sandbox
         self.free_users = list(set(USER_IDS) - {user.pw_uid for user in pwd.getpwall()})
+        self.program = _find("bwrap", "bubblewrap")
         # In a user namespace root would still be root on the host, so it changes to a real user.
         self.setpriv = _find("setpriv", "util-linux") if os.geteuid() == 0 else None
-        self.program = _find("bwrap", "bubblewrap")
         self._check()
 
     def take_user_id(self) -> int:
