@@ -23,30 +23,53 @@ def kill_families(
     tag_prefixes: tuple[str, ...], running: Collection[int], exited: Collection[int] = ()
 ) -> None:
     """Kills the tagged processes, the process sessions of these leaders, and all descendants."""
-    import psutil
-
     for leader in running:  # frozen, they can't fork or orphan a child behind the scan's back
         signal_group(leader, signal.SIGSTOP)
     try:
-        pids = psutil.pids()
-        # If an exited leader's id is in use again, it belongs to a stranger.
-        leaders = {*running, *set(exited).difference(pids)}
-        children: defaultdict[int, list[int]] = defaultdict(list)
-        found: list[int] = []
-        for pid in pids:
-            with suppress(psutil.Error, OSError):
-                process = psutil.Process(pid)
-                children[process.ppid()].append(pid)
-                if os.getsid(pid) in leaders or (
-                    process.environ().get(TAG_VARIABLE, "").startswith(tag_prefixes)
-                ):
-                    found.append(pid)
-        while found:
-            pid = found.pop()
-            found += children.pop(pid, ())
+        for pid in _find_families(tag_prefixes, running, exited):
             with suppress(ProcessLookupError, PermissionError):
                 # The whole group, to include whatever was forked since the scan.
                 signal_group(os.getpgid(pid), signal.SIGKILL)
     finally:
         for leader in running:
             signal_group(leader, signal.SIGKILL)
+
+
+def _find_families(
+    tag_prefixes: tuple[str, ...], running: Collection[int], exited: Collection[int]
+) -> list[int]:
+    import psutil
+
+    pids = psutil.pids()
+    # If an exited leader's id is in use again, it belongs to a stranger.
+    leaders = {*running, *set(exited).difference(pids)}
+    children: defaultdict[int, list[int]] = defaultdict(list)
+    found: list[int] = []
+    for leader, members in _newer_process_sessions(pids).items():
+        for pid in members:
+            with suppress(psutil.Error, OSError):
+                process = psutil.Process(pid)
+                children[process.ppid()].append(pid)
+                if leader in leaders or (
+                    process.environ().get(TAG_VARIABLE, "").startswith(tag_prefixes)
+                ):
+                    found.append(pid)
+    for pid in found:  # which grows on the way
+        found += children.pop(pid, ())
+    return found
+
+
+def _newer_process_sessions(pids: list[int]) -> dict[int, list[int]]:
+    """Only sessions begun since the server can be a command's, and skipping the rest saves time."""
+    import psutil
+
+    sessions: defaultdict[int, list[int]] = defaultdict(list)
+    for pid in pids:
+        with suppress(OSError):
+            sessions[os.getsid(pid)].append(pid)
+    server_started = psutil.Process().create_time()
+    for leader, members in list(sessions.items()):
+        with suppress(psutil.Error):
+            if psutil.Process(members[0]).create_time() < server_started:
+                del sessions[leader]
+    return sessions

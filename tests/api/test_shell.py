@@ -244,7 +244,7 @@ class TestState:
         assert session.sh("umask; echo $-; trap; printf %s $plain; declare -F; alias") == before
 
     @pytest.mark.parametrize(
-        "value", [r"$'two\nlines\n'", r"""$'\'"\\ $(touch ran) `touch ran` !'""", r"$'\377\1'", "é"]
+        "value", [r"$'two\nlines\n'", r"""$'\'"\\ $(touch ran) `touch ran` !'""", r"$'\377\2'", "é"]
     )
     def test_awkward_values_and_directories_survive(self, session, value):
         session.sh(f"export A={value}; mkdir -- {value} && cd -- {value} || true; pwd > ~/was")
