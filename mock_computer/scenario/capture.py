@@ -4,6 +4,7 @@ import builtins
 import json
 import re
 from collections.abc import Iterator
+from itertools import dropwhile
 from typing import Any, TypeVar
 
 from pydantic import AwareDatetime, BaseModel, ValidationError
@@ -83,12 +84,13 @@ def _events(data: bytes) -> list[Event]:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise CaptureError(f"Line {line} isn't UTF-8 text. Save the capture as UTF-8.") from None
-    if not text.lstrip().startswith(("{", "[")):
-        # Of an SSE dump only the data counts. Other lines are blanked, to keep the numbering.
-        text = "\n".join(
-            line.lstrip()[5:] if line.lstrip().startswith("data:") else ""
-            for line in text.split("\n")
-        )
+    # What is no data, such as HTTP headers, is blanked so that the lines keep their numbers.
+    lines = [line.lstrip() for line in text.split("\n")]
+    if any(line.startswith("data:") for line in lines):
+        text = "\n".join(line[5:] if line.startswith("data:") else "" for line in lines)
+    else:
+        data_lines = list(dropwhile(lambda line: not line.startswith(("{", "[")), lines))
+        text = "\n" * (len(lines) - len(data_lines)) + "\n".join(data_lines)
     events = []
     for line, value in _json_values(text):
         page = value.get("events", value) if isinstance(value, dict) else value

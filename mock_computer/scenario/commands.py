@@ -1,6 +1,7 @@
 """The `shell` step: runs a command for the agent, and logs it without its secrets."""
 
 from collections.abc import Mapping
+from itertools import takewhile
 from typing import Any
 
 from mock_computer.domain.events import Fact
@@ -36,8 +37,11 @@ async def run(
     output = printed.decode(errors="replace")
     shown = redaction.text(output)
     if len(printed) >= _KEPT:
-        # What was kept may end in the first part of a secret, which redaction can't know.
-        shown = shown[: -1 - max(map(len, work.session.secrets.names_by_value), default=0)]
+        # A cut can split a secret, but two cuts this far apart never split the same one,
+        # so what both agree on is safe.
+        longest = max(map(len, work.session.secrets.names_by_value), default=0)
+        pairs = zip(shown[:MAX_OUTPUT], redaction.text(output[: -1 - longest]), strict=False)
+        shown = "".join(char for char, _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
     if len(printed) >= _KEPT or len(shown.encode()) > MAX_OUTPUT:
         output = shown = shown.encode()[:MAX_OUTPUT].decode(errors="ignore") + CLIPPED
         data["clipped"] = True

@@ -1,0 +1,89 @@
+"""Every bundled scenario, on both generations."""
+
+import pytest
+
+from tests.scenario.calls import content, play_out, result
+from tests.support import CUT, ROOT, admin, ok
+
+# name: the terminal reason, part of the summary, and the session's artifacts
+EXPECTED = {
+    "agent-error": ("error", "crashed", []),
+    "default": ("completed", "[scenario:default]", []),
+    "download": ("completed", "Downloaded", ["invoice.csv"]),
+    "dropped-stream": ("completed", "five pages", []),
+    "duplicate-events": ("completed", "three reminders", []),
+    "extract-risks": ("completed", "haven't seen a report", []),
+    "find-report": ("completed", "Found", ["customer-report.md"]),
+    "goal-not-met": ("completed", "couldn't find", []),
+    "late-download": ("completed", "Started", ["invoice.csv"]),
+    "long-running": ("budget", "ran out of its 1h", ["partial.txt"]),
+    "lost-run-request": ("completed", "in turn 1", []),
+    "lost-run-response": ("completed", "in turn 1", []),
+    "orphan-download": ("completed", "pop-up", []),
+    "question": ("completed", "the answer", []),
+    "read-attachments": ("completed", "Attachments: notes.txt", []),
+    "report": ("completed", "Wrote the report", ["report.csv"]),
+    "secret-leak": ("completed", "ONE is $ONE, TWO is $TWO", []),
+    "services-restart": ("coordinator_restarted", "restarted", ["partial.txt"]),
+    "slow-start": ("completed", "slow start", []),
+    "steerable": ("completed", "the steer", []),
+    "takeover": ("completed", "a person", []),
+    "token-hungry": ("completed", "ten parts", []),
+    "unknown-event": ("completed", "skipped", []),
+}
+V2_TYPES = {"input", "status", "progress", "activity", "frame", "usage", "result"}
+
+
+@pytest.mark.parametrize("name", sorted(file.stem for file in ROOT.glob("scenarios/*.yaml")))
+def test_it_plays(any_session, project, name):
+    session = any_session
+    reason, summary, files = EXPECTED[name]
+    ok(session.http.put(f"{session.v1}/files", params={"path": "notes.txt"}, content=b"x"))
+    run = {"goal": f"[scenario:{name}]", "secrets": {"ONE": "it's\nsecret", "TWO": 'p@ss"\\'}}
+    if name.startswith("lost-run"):
+        with pytest.raises(CUT):
+            session.post("run", **run)
+    if name != "lost-run-response":
+        session.run(**run)
+
+    events = play_out(session)
+    project.advance("2s")
+    if session.generation == 2:
+        assert {e["type"] for e in events} <= V2_TYPES | {"controller_changed", "plan.updated"}
+        reason = "timeout" if reason == "budget" else reason
+    assert result(events)["terminal_reason"] == reason
+    assert summary in result(events)["summary"]
+    assert [artifact["filename"] for artifact in session.artifacts()] == files
+
+
+def test_the_stream_faults_strike(any_session):
+    any_session.run("[scenario:dropped-stream]")
+    seen = []
+    with pytest.raises(CUT), any_session.stream() as stream:
+        for event in stream:
+            seen.append(event)
+    assert len(seen) == 3
+    any_session.history()
+    any_session.run("[scenario:duplicate-events]")
+    with any_session.stream() as stream:
+        assert next(stream) == next(stream)
+    assert [
+        rule["fired"] for rule in ok(admin(any_session.project, "GET", "/faults"))["faults"]
+    ] == [1, 1]
+
+
+def test_the_report_leaves_its_scratch_file_behind(session):
+    session.run("[scenario:report]")
+    session.follow()
+    assert content(session, session.artifacts()[0]) == b"quarter,total\nQ1,42\nQ2,57\n"
+    assert session.sh("ls scratch.txt") == "scratch.txt"
+
+
+def test_two_turns_build_on_each_other(any_session):
+    def summary(goal):
+        any_session.run(goal)
+        return result(any_session.follow())["summary"]
+
+    assert summary("List the risks.") == "Done: List the risks."
+    assert summary("Find this week's customer report.").startswith("Found")
+    assert summary("List the risks.").startswith("The top three risks in customer-report.md")

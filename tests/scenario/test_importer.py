@@ -1,0 +1,158 @@
+"""Captures become scenarios that replay them."""
+
+import json
+
+import pytest
+import yaml
+
+from mock_computer.scenario.importer import CaptureError, import_capture
+from tests.scenario.calls import answer, asks, result, steer
+from tests.support import Session
+
+ORIGINAL = """
+start_after: 2s
+steps:
+  - reasoning: "{{ '{{ 7 * 7 }} {% raw %}' }} 1.10\\r\\nnext"
+  - shell: touch was-run; echo '{{ goal }}'
+  - wait: 90s
+  - usage: {input_tokens: 10, cost: 0.1}
+  - ask: {question: "Which?", options: [yes, no], context: "null"}
+  - screenshot:
+  - wait_for_steer:
+  - takeover: 30s
+  - emit: {type: future, payload: {n: 1, text: "1e3", none: null}}
+  - usage: {input_tokens: 5, output_tokens: 7, cost: 0.2}
+  - wait: 1500ms
+result: {summary: "no", terminal_reason: incomplete, findings: {count: 2}}
+"""
+
+
+def drive(session):
+    session.project.advance("92s")
+    assert asks(session.history()[-1])
+    session.project.advance("1h")
+    answer(session, "yes")
+    session.history()
+    steer(session, "left")
+    session.project.advance("1h")
+    return session.history()
+
+
+def essence(events):
+    return [(event["ts"], event["type"], event["payload"]) for event in events]
+
+
+def as_sse(events):
+    frames = (f"id: {e['event_id']}\nevent: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in events)
+    return ": ka\n\n".join(frames)
+
+
+@pytest.mark.parametrize("generation", [1, 2])
+def test_a_turn_captured_from_the_stream_replays_alike(server, generation):
+    goal = "Pay the {{ invoice }}"
+    original, replay = (
+        Session(server.project(clock="manual"), generation=generation) for _ in "12"
+    )
+    original.project.add_scenario("s", f"match: {{}}{ORIGINAL}")
+    original.run(goal)
+    captured = drive(original)
+    dump = b""
+    with original.http.stream("GET", f"{original.agent}/events") as response:
+        for chunk in response.iter_bytes():
+            dump += chunk
+            if b'"incomplete"' in dump and dump.endswith(b"\n\n"):
+                break
+
+    replay.project.add_scenario("imported", import_capture(dump, None))
+    replay.run(goal)
+    assert essence(drive(replay)) == essence(captured)
+    assert replay.sh("ls") == "attachments"
+    for session in (original, replay):
+        session.project.delete()
+
+
+def test_delivered_files_get_stand_ins(any_session, project):
+    any_session.run("[scenario:report]")
+    text = import_capture(json.dumps({"events": any_session.history()}).encode(), None)
+    assert "these are stand-ins" in text.partition("description")[0]
+    replayed = result(Session(project, "replay", any_session.generation).play(text))
+    assert [file["relative_path"] for file in replayed["artifacts"]] == ["out/report.csv"]
+
+
+def turn(turn_id="turn_a", first=1, text="Hello", **ended):
+    kinds = [
+        ("input", {"kind": "run", "text": f"Say {text}"}),
+        ("step", {"text": f"{text} é\u2028"}),
+        ("result", {"summary": text, **ended}),
+    ]
+    return [
+        {"event_id": first + n, "turn_id": turn_id, "type": kind, "payload": payload}
+        for n, (kind, payload) in enumerate(kinds)
+    ]
+
+
+def lines(events):
+    return "".join(json.dumps(event, ensure_ascii=False) + "\n" for event in events)
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lines(turn()),
+        "\ufeff" + lines(turn()).replace("\n", "\r\n\r\n"),
+        lines(turn() + turn()[::-1]),
+        as_sse(turn()),
+        "HTTP/1.1 200 OK\r\n\r\n" + as_sse(turn()).replace("\n", "\r\n").rstrip(),
+        as_sse(turn()).replace("data: ", "data:").replace(', "type"', ',\ndata: "type"'),
+        json.dumps(turn()),
+        "HTTP/1.1 200 OK\r\n\r\n" + json.dumps({"events": turn()}),
+        "# Monday's capture\n" + lines(turn()),
+        json.dumps({"events": turn(), "next_after": 3}, indent=2),
+        json.dumps({"events": turn()[:2]}) + json.dumps({"events": turn()[2:]}),
+        "".join(json.dumps(event, indent=2) + "\n" for event in turn()),
+    ],
+)
+def test_every_form_of_capture_reads_alike(saved):
+    assert yaml.safe_load(import_capture(saved.encode(), None)) == {
+        "description": "Replays a captured turn.",
+        "match": {"goal": "Say Hello"},
+        "steps": [{"step": "Hello é\u2028"}],
+        "result": {"summary": "Hello"},
+    }
+
+
+TWO_TURNS = lines(turn() + turn("turn_b", 10, "Bye"))
+
+
+def test_one_of_several_turns_is_picked():
+    assert (
+        yaml.safe_load(import_capture(TWO_TURNS.encode(), "turn_b"))["result"]["summary"] == "Bye"
+    )
+
+
+def test_a_path_outside_the_working_directory_is_never_written():
+    files = [{"relative_path": path} for path in ("../a", "/b", "attachments/c")]
+    text = import_capture(lines(turn(artifacts=files)).encode(), None)
+    assert "write" not in text
+    assert "are left out" in text
+
+
+@pytest.mark.parametrize(
+    ("saved", "turn_id", "cause"),
+    [
+        (TWO_TURNS, None, "holds 2 turns. Pick one with --turn:\n  turn_a  'Say Hello'\n  turn_b"),
+        (TWO_TURNS, "turn_c", "no turn `turn_c`. Did you mean"),
+        ("", None, "holds no event"),
+        ("steps: []", None, "holds no event"),
+        (lines(turn()[:2]), None, "ends at line 2, before the turn's `result`"),
+        (as_sse(turn())[:-20], None, "Line 15: this JSON is broken or cut short"),
+        ('{"type": "step"}\n{"kind": 1}', None, "Line 2: an event can't be read: `type`"),
+        (lines(turn(summary=7)), None, "Line 3: the payload of this `result`"),
+        pytest.param(lines(turn(text="x" * 400_000)), None, "at most 1 MiB", id="large"),
+        pytest.param("[" * 100_000, None, "too deep", id="deep"),
+    ],
+)
+def test_a_capture_that_cannot_be_used_says_why(saved, turn_id, cause):
+    with pytest.raises(CaptureError) as refusal:
+        import_capture(saved.encode(), turn_id)
+    assert cause in str(refusal.value)
