@@ -54,7 +54,8 @@ def follow(
     It ends after a result that `is_last`, or on catching up with a log that `is_over`. `skip` is
     a kind of fact to leave out.
     """
-    call.cursor = cursor
+    call.cursor, call.skipped_kind = cursor, skip
+    known = log.position_after(cursor or 0)
     subscription = Subscription(
         log,
         cursor or 0,
@@ -77,6 +78,8 @@ def follow(
         while not (subscription.complete or subscription.interrupted):
             wake.clear()
             facts = subscription.take(_FACTS_PER_TAKE)
+            if facts and not call.resent and facts[0].id <= (cursor or 0):
+                call.resent = range(log.position_after(facts[0].id - 1), known)
             batch = bytearray()
             for fact in facts:
                 if fact.kind != skip:

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from typing_extensions import TypedDict
 
+from mock_computer.domain import ids
 from mock_computer.domain.operations import selects
 from mock_computer.domain.signals import Signal
 from mock_computer.domain.times import rfc3339
@@ -40,7 +41,8 @@ class Entry:
         self.at = call.project.clock.now()
         self.operation = call.operation.name if call.operation else None
         self.method = call.method
-        session = call.known_session
+        self.life = call.project.life  # a journal can outlast a reset, and session ids recur
+        session = call.named_session
         task = session.task if session else None
         self.session_id = session.id if session else ""
         self.after_event = task.log.latest_id if task else 0  # its place among the session's events
@@ -68,10 +70,14 @@ class Entry:
             self.scenario = call.scenario
             self.reached_client = call.sent_status is not None
             self.events = call.sent_events
+            self.cursor, self.resent = call.cursor, call.resent
+            self.skipped_kind = call.skipped_kind
             self.interrupted = call.interrupted
             self.outcome = _outcome(call)
             if self.session is None and call.known_session:
                 self.session = call.known_session.name
+            if call.known_session:  # `sessions.create` has none on arrival
+                self.session_id = call.known_session.id
         return self
 
     def close(self) -> None:
@@ -120,6 +126,7 @@ def _outcome(call: Call) -> Outcome:
 class Journal:
     def __init__(self) -> None:
         self.entries: deque[Entry] = deque(maxlen=LIMIT)
+        self.id = ids.random(size=8)  # tells a reader with a cursor that `seq` has started over
         self.count = 0
         self.changed: Signal[[]] = Signal()
 

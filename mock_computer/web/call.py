@@ -52,6 +52,8 @@ class Call(Request):
     # For event streams.
     cursor: int | None = None
     rewind = 0  # events before the cursor that a fault wants sent again
+    resent = range(0)  # the log positions, up to the cursor, that the stream opens with
+    skipped_kind: str | None = None  # of the facts that the client asked not to get
     interrupted = False  # the server ended the stream early
 
     cut_by_fault = False  # the client will not get the whole of the real answer
@@ -105,6 +107,14 @@ class Call(Request):
     @property
     def known_session(self) -> Session | None:
         return self.__dict__.get("agent_session")
+
+    @property
+    def named_session(self) -> Session | None:
+        """The session that the call is about, even if its token was refused."""
+        sandbox: Sandbox | None = self.__dict__.get("sandbox")
+        if self.known_session or sandbox is None:
+            return self.known_session
+        return sandbox.sessions.get(self.session_name or "")
 
     @property
     def session_name(self) -> str | None:
