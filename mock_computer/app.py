@@ -30,7 +30,7 @@ async def _openapi(call: Call) -> Response:
     return Response(call.app.openapi, media_type="application/json")
 
 
-_ROUTER = Router([*PINE_ROUTES, *HARNESS_ROUTES, _routes])
+ROUTER = Router([*PINE_ROUTES, *HARNESS_ROUTES, _routes])
 
 
 class App:
@@ -42,7 +42,7 @@ class App:
     def openapi(self) -> bytes:
         from mock_computer.web.openapi import document
 
-        return to_json(document(_ROUTER.operations))
+        return to_json(document(ROUTER.operations))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         scope["app"] = self
@@ -86,7 +86,7 @@ class App:
 
 def _address(call: Call) -> None:
     try:
-        call.operation = _ROUTER.find(call)
+        call.operation = ROUTER.find(call)
     except Problem as refusal:
         call.refusal = refusal
         if not call.scope["path"].startswith("/__mock"):

@@ -1,0 +1,129 @@
+import signal
+import socket
+import subprocess
+from urllib.parse import urlsplit
+
+import httpx
+import psutil
+import pytest
+
+from mock_computer import MockComputer
+from tests.support import CLI, CUT, Session, cli, eventually, ok, serving
+
+
+def alive(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_stops_it_with_streams_open_and_leaves_nothing(tmp_path, number):
+    with (
+        serving(env={"TMPDIR": str(tmp_path)}) as server,
+        MockComputer.connect(server.url) as joined,
+    ):
+        session = Session(joined.project())
+        job = int(session.sh("setsid sleep 300 >/dev/null 2>&1 & echo $!"))
+        session.start("steps: [{shell: sleep 300}]", secrets={"KEY": "hunter2"})
+        with session.stream() as events:
+            events.until("status")
+            children = eventually(psutil.Process(server.pid).children)
+            assert list(tmp_path.iterdir())
+            server.send_signal(number)
+            assert server.wait(10) == 0
+            with pytest.raises(CUT):
+                list(events)
+        assert server.stderr.read() == ""
+    eventually(lambda: not any(map(alive, [job, *(child.pid for child in children)])))
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_it_says_how_to_connect_and_logs_each_request_and_turn():
+    with serving() as server, MockComputer.connect(server.url) as joined:
+        assert f"http://127.0.0.1:{urlsplit(server.url).port}" in server.first_line
+        banner = next(line for line in server.stdout if "Try it" in line)
+        assert "ct_local" in banner
+        project = joined.project()
+        session = Session(project)
+        session.run("Log in with $KEY", secrets={"KEY": "hunter2"})
+        session.follow()
+        project.http.get("/sessions/hunter2%0Aforged")
+        server.terminate()
+        log = server.stdout.read()
+    assert "PINE_SANDBOX_ENDPOINT=" in log
+    assert f"{project.id} POST /v1/sessions/main/agent/run 202\n" in log
+    assert "completed" in log
+    assert "404 session-not-found\n" in log
+    assert "\nforged" not in log
+
+
+def test_quiet_leaves_requests_out():
+    with serving("--quiet") as server:
+        ok(httpx.get(f"{server.url}/health"))
+        server.terminate()
+        assert "GET /health" not in server.stdout.read()
+
+
+def test_a_log_that_nobody_reads_does_not_stall_it():
+    with serving() as server, httpx.Client(base_url=server.url) as http:
+        for _ in range(200):  # several times what a pipe holds
+            assert http.get(f"/__mock/projects/{'x' * 1500}").status_code == 404
+        server.terminate()
+        assert server.wait(10) == 0
+
+
+def test_options_come_from_flags_and_the_environment():
+    env = {"MOCK_COMPUTER_SEED": "5", "MOCK_COMPUTER_GAPS": "false", "MOCK_COMPUTER_NO_SHELL": "1"}
+    with serving("--clock", "manual", "--seed", "7", "--keepalive", "1m", env=env) as server:
+        options = ok(httpx.get(f"{server.url}/__mock/projects/default"))["options"]
+        features = httpx.get(f"{server.url}/v1/capabilities", headers={"X-Pine-Auth": "ct_local"})
+    assert [options[name] for name in ("seed", "gaps", "clock", "keepalive")] == [
+        7,
+        False,
+        "manual",
+        "1m",
+    ]
+    assert "shell" not in [feature["id"] for feature in ok(features)["features"]]
+
+
+def test_a_busy_port_gets_one_line():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        done = cli("serve", "--port", port)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert done.stderr.count("\n") == 1
+    assert f"port {port}: it is in use" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"),
+    [
+        (["--prot", "1"], "--port"),
+        (["--port", "99999"], "65535"),
+        (["--keepalive", "soon"], "--keepalive must be a duration"),
+        (["--max-sessions", "0"], "--max-sessions should be greater"),
+        (["--allow-origin", "localhost:5173"], "isn't an origin"),
+        (["--allow-origin", "http://localhost:5173/app"], "isn't an origin"),
+        (["--api-key", ""], "not empty"),
+        (["--port", "0", "--scenarios", "nowhere"], "nowhere:1: This can't be read"),
+    ],
+)
+def test_a_bad_flag_gets_one_line(flags, said):
+    done = cli("serve", *flags)
+    assert done.returncode in (1, 2)
+    assert done.stderr.count("\n") == 1
+    assert said in done.stderr
+
+
+def test_it_refuses_to_start_on_an_invalid_scenario(tmp_path):
+    (tmp_path / "bad.yaml").write_text("steps:\n  - wiat: 2s\n")
+    done = cli("serve", "--port", 0, "--scenarios", tmp_path)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "bad.yaml:2:" in done.stderr
+
+
+def test_no_command_shows_the_help():
+    done = subprocess.run(CLI, capture_output=True, text=True)
+    assert "sweep" in done.stderr

@@ -1,0 +1,138 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from mock_computer.harness import journal
+from tests.support import CUT, Session, admin, bearer, ok, problem
+
+SECRET = 'p@ss"w0rd!\\'
+
+
+def test_an_entry_tells_what_was_asked_and_what_came_of_it(project, session):
+    project.advance("5s")
+    session.run("Ask [scenario:question]")
+    session.post("run", goal="Again")
+    accepted, refused = project.journal(operation="agent.run")
+    assert accepted == {
+        "seq": 2,
+        "at": "2026-01-01T00:00:05Z",
+        "operation": "agent.run",
+        "method": "POST",
+        "path": "/v1/sessions/main/agent/run",
+        "session": "main",
+        "request": {"goal": "Ask [scenario:question]"},
+        "status": 202,
+        "problem": None,
+        "fault": None,
+        "scenario": "question",
+        "outcome": "answered",
+    }
+    assert (refused["status"], refused["problem"], refused["scenario"]) == (
+        409,
+        "session-busy",
+        None,
+    )
+
+
+def test_a_stream_is_open_from_its_arrival(project, session):
+    session.run("[scenario:question]")
+    with session.stream() as events:
+        events.until("needs_input")
+        assert project.journal()[-1]["outcome"] == "open"
+        session.post("cancel")
+        list(events)
+    assert project.journal(operation="agent.events")[0]["outcome"] == "answered"
+
+
+@pytest.mark.parametrize(("effect", "status"), [("lose_response", 202), ("lose_request", None)])
+def test_a_lost_exchange_shows_its_fault(project, session, effect, status):
+    project.fault("agent.run", effect)
+    with pytest.raises(CUT):
+        session.run()
+    entry = project.journal()[-1]
+    assert (entry["fault"], entry["status"], entry["outcome"]) == (effect, status, "lost")
+
+
+def test_mistakes_are_journaled_where_a_credential_tells_whose_they_are(project, http):
+    http.get("/v1/sesions")
+    http.get("/sessions", headers=bearer(project.api_key))
+    http.post("/sessions", content="{")
+    seen = [(entry["operation"], entry["problem"]) for entry in project.journal()]
+    assert seen == [
+        (None, "not-found"),
+        ("sessions.list", "unauthorized"),
+        ("sessions.create", "malformed-json"),
+    ]
+
+
+def test_filters_pick_by_operation_and_session(project, session):
+    Session(project, "other").run()
+    session.run()
+    session.status()
+    assert [entry["seq"] for entry in project.journal(operation="agent.*", session="main")] == [
+        4,
+        5,
+    ]
+    assert [entry["seq"] for entry in project.journal(session="other")] == [2, 3]
+    detail = problem(admin(project, "GET", "/journal?operation=agent.rnu"), 400, "invalid-field")
+    assert "`agent.run`" in detail
+
+
+def test_waiting_ends_with_the_matches_or_with_the_timeout(project, session):
+    assert project.journal(operation="agent.run", count=1, timeout="10ms") == []
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(project.journal, operation="agent.status", count=2, timeout="1m")
+        session.get()
+        assert not waiting.done()
+        session.get()
+        assert len(waiting.result(10)) == 2
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        {"goal": f"use {SECRET}", "context": {SECRET: [SECRET]}, "secrets": {"KEY": SECRET}},
+        {"goal": f"use {SECRET}", "secrets": {"PINE_KEY": SECRET}},
+        {"goal": "x" * 1995 + SECRET, "secrets": {"KEY": SECRET}},
+        {"goal": "go", "secrets": [SECRET]},
+        {"goal": "go", "secrets": SECRET},
+        {"goal": "go", "secrets": {"KEY": {"value": SECRET}}},
+    ],
+    ids=["accepted", "refused", "at the clip", "a list", "a text", "nested"],
+)
+def test_no_secret_is_kept(project, session, body):
+    session.post("run", **body)
+    assert "p@ss" not in admin(project, "GET", "/journal").text
+
+
+def test_a_secret_is_masked_in_later_requests(project, session):
+    session.run(secrets={"KEY": SECRET})
+    session.exec_events(f"echo '{SECRET}'")
+    run, command = project.journal()[1:]
+    assert run["request"]["secrets"] == {"KEY": "***"}
+    assert command["request"] == {"command": "echo '$KEY'"}
+
+
+def test_tokens_are_masked(project, session):
+    control = ok(project.http.post("/v1/control-token", headers=bearer(project.api_key)))["token"]
+    session.run(f"{project.token} {session.token} {project.api_key} {control}")
+    assert project.journal()[-1]["request"] == {"goal": "ct_*** ps_*** pk_*** ***"}
+
+
+@pytest.mark.parametrize("context", ["x" * 500_000, list(range(50_000))], ids=["text", "list"])
+def test_a_long_body_is_clipped(project, session, context):
+    session.run(context=context)
+    text = admin(project, "GET", "/journal").text
+    assert len(text) < 10_000
+    assert "(clipped)" in text
+
+
+def test_only_the_latest_requests_are_kept(server, monkeypatch):
+    assert journal.LIMIT == 10_000
+    monkeypatch.setattr(journal, "LIMIT", 3)
+    project = server.project()
+    for _ in range(5):
+        project.http.get("/sessions")
+    page = ok(admin(project, "GET", "/journal"))
+    assert ([entry["seq"] for entry in page["requests"]], page["dropped"]) == ([3, 4, 5], 2)
+    project.delete()
