@@ -97,6 +97,7 @@ async def upload(call: Call, filename: str = "") -> ArtifactInfo:
         session.check_alive()
         blob = staged.keep_in(disk.blob_folder(session))
     session.note_activity()
+    filename = session.secrets.redaction().text(filename)
     return _describe(
         Artifact.register(session, "upload", filename, content_type_of(filename), blob)
     )
@@ -136,7 +137,8 @@ async def list_orphans(call: Call) -> Orphans:
 async def claim(call: Call, body: Claim) -> ArtifactInfo:
     filename = body.filename and check_filename(body.filename)
     orphan, session = _orphan(call), call.sandbox.session(body.session_name)
-    return _describe(call.machine.claim(orphan, session, filename or orphan.filename))
+    filename = session.secrets.redaction().text(filename or orphan.filename)
+    return _describe(call.machine.claim(orphan, session, filename))
 
 
 @orphan_routes.add("DELETE /{guid}", "orphans.discard", status=204)

@@ -133,6 +133,7 @@ class Session(Record):
             self.world.secrets_changed.emit(self)
 
     def add_attachment(self, name: str) -> None:
+        name = self.secrets.redaction().text(name)
         if name not in self.new_attachments:
             self.new_attachments += (name,)
         self.note_activity()

@@ -146,5 +146,7 @@ async def cause_incident(call: Call, body: Incident) -> Happened:
     if sandbox.computer_id is None:
         raise Problem("not-bound", "Nothing downloads on a sandbox that has no Computer yet.")
     filename = check_filename(body.filename or "")
+    if session:
+        filename = session.secrets.redaction().text(filename)
     landed = call.machine.land_download(sandbox, session, filename, body.content())
     return {**happened, "artifact_id": landed.id} if session else {**happened, "guid": landed.id}

@@ -123,7 +123,7 @@ class Workspace:
 
     async def deliver(self, paths: Iterable[str], turn_id: str) -> tuple[FileRef, ...]:
         """Copies each named regular file of the working directory into an artifact."""
-        session, delivered = self._session, []
+        session, copies, delivered = self._session, [], []
         redaction = (session.work or session.secrets).redaction()
         for path in dict.fromkeys(os.path.normpath(path) for path in paths):
             try:
@@ -134,8 +134,11 @@ class Workspace:
                 modified_at = self.modified_at(os.fstat(source.fileno()))
                 await asyncio.to_thread(shutil.copyfileobj, source, staged, CHUNK)
                 if session.removed:
-                    break
+                    return ()
                 blob = staged.keep_in(self._disk.blob_folder(session))
+            copies.append((path, blob, modified_at))
+        # All in one commit with the result, or a new start after a kill would deliver some twice.
+        for path, blob, modified_at in copies:
             shown, content_type = redaction.text(path), content_type_of(path)
             Artifact.register(
                 session,
