@@ -107,7 +107,7 @@ def test_removing_a_session_removes_all_below_it(tmp_path):
     assert run_sql(tmp_path, "SELECT * FROM events") == []
 
 
-def test_committed_covers_changes_made_during_an_earlier_commit(tmp_path):
+def test_committed_covers_changes_made_during_an_earlier_commit(tmp_path, caplog):
     async def change(database, world):
         clock = world.projects["default"].clock
         clock.advanced = 1
@@ -127,6 +127,8 @@ def test_committed_covers_changes_made_during_an_earlier_commit(tmp_path):
         assert run_sql(tmp_path, query) == [(2,)]
 
     play(tmp_path, change)
+    assert "ZeroDivisionError" in caplog.text
+    caplog.clear()
 
 
 def test_a_failed_commit_is_final_and_stores_none_of_its_batch(tmp_path, caplog):

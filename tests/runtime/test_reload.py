@@ -8,6 +8,7 @@ from contextlib import suppress
 
 import pytest
 
+from mock_computer import MockComputer
 from mock_computer.domain import calls_v1, calls_v2, ids
 from mock_computer.domain.artifacts import Artifact, Blob, Orphan
 from mock_computer.domain.author import AuthorRun
@@ -23,6 +24,9 @@ from mock_computer.domain.store import Link
 from mock_computer.domain.task import Run, Task
 from mock_computer.domain.times import HOUR, MINUTE
 from mock_computer.runtime import codec
+from mock_computer.server import running
+from mock_computer.settings import Settings
+from tests import support
 from tests.runtime.stored_state import load, play, run_sql, state_of
 
 BLOB = Blob("blob", 3, "0" * 64)
@@ -40,10 +44,10 @@ class Walk:
 
     def step(self):
         project = self.pick(self.world.projects.values())
-        running = [s for s in project.sandboxes.values() if s.state == "running"]
-        if not running or self.random.random() < 0.03:
+        awake = [s for s in project.sandboxes.values() if s.state == "running"]
+        if not awake or self.random.random() < 0.03:
             return self.change_project(project)
-        sandbox = self.pick(running)
+        sandbox = self.pick(awake)
         if not sandbox.sessions or self.random.random() < 0.2:
             return self.change_sandbox(sandbox)
         session = self.pick(sandbox.sessions.values())
@@ -155,3 +159,26 @@ def test_state_reloaded_from_disk_equals_live_state(tmp_path, seed):
         assert state_of(load(folder)) == live
         kinds.update(kind for (kind,) in run_sql(folder, "SELECT kind FROM records"))
     assert kinds == set(codec.KINDS)
+
+
+def play_every_bundled_scenario(url):
+    with MockComputer.connect(url) as server:
+        project = server.project(clock="manual")
+        for scenario in support.ok(support.admin(project, "GET", "/scenarios"))["scenarios"]:
+            for generation in (1, 2):
+                session = support.Session(project, f"{scenario['name']}-{generation}", generation)
+                with suppress(*support.CUT):
+                    session.run(f"[scenario:{scenario['name']}]", secrets={"TOKEN": "hunter2"})
+            project.advance("5s")
+        return project.id
+
+
+def test_a_served_world_reloads_equal_after_every_bundled_scenario(tmp_path):
+    async def serve():
+        async with running(Settings(port=0, data_dir=tmp_path)) as server:
+            project_id = await asyncio.to_thread(play_every_bundled_scenario, server.url)
+        assert len(server.world.projects[project_id].first_sandbox().sessions) > 40
+        return server.world
+
+    live = asyncio.run(serve())
+    assert state_of(load(tmp_path)) == state_of(live)
