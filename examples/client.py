@@ -1,0 +1,154 @@
+"""A small client for one session on `/v1`. It stays correct when any request or stream breaks."""
+
+import json
+import time
+from collections.abc import Callable, Collection, Generator
+from contextlib import closing, suppress
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import httpx
+
+Event = dict[str, Any]
+# Streams send a keep-alive every 20 s, so a longer silence means a dead connection.
+TIMEOUT = httpx.Timeout(45)
+
+
+class NoAnswer(Exception):
+    """The request may or may not have taken effect."""
+
+
+class Refused(Exception):
+    """The request had no effect."""
+
+    def __init__(self, response: httpx.Response) -> None:
+        super().__init__(f"{response.status_code} {response.text}")
+        self.response = response
+        self.slug = ""
+        if response.headers.get("content-type") == "application/problem+json":
+            self.slug = response.json()["type"].removeprefix("/errors/")
+
+
+def back_off(failures: int) -> None:
+    if failures > 8:
+        raise ConnectionError("The Computer keeps failing.")
+    time.sleep(0.01 * 2**failures)
+
+
+class Session:
+    """`apply` gets each of the agent's events once, in order. Nobody else may use `name`."""
+
+    def __init__(self, http: httpx.Client, name: str, apply: Callable[[Event], object]) -> None:
+        self.http, self.name, self.apply = http, name, apply
+        self.root = f"/v1/sessions/{name}"
+        # A real application keeps these three in its database.
+        self.cursor = 0
+        self.turns = 0
+        self.saved: set[str] = set()
+
+    def create(self) -> None:
+        self.retry("POST", "/sessions", {"name": self.name}, done_if=["session-name-taken"])
+
+    def destroy(self) -> None:
+        self.retry("DELETE", f"/sessions/{self.name}", done_if=["session-not-found"])
+
+    def run(self, goal: str) -> None:
+        """The same goal sent twice is two turns, so a lost `run` calls for a look first."""
+        for failures in count(1):
+            try:
+                self.send("POST", f"{self.root}/agent/run", {"goal": goal})
+                break
+            except NoAnswer:
+                back_off(failures)
+                if len(self.retry("GET", f"{self.root}/agent/turns").json()["turns"]) > self.turns:
+                    break
+        self.turns += 1
+
+    def answer(self, question: Event, text: str) -> None:
+        """Safe to repeat, since it names its question."""
+        body = {"request_id": question["payload"]["request_id"], "answer": text}
+        closed = ["no-pending-request", "no-active-task"]
+        self.retry("POST", f"{self.root}/agent/answer", body, done_if=closed)
+
+    def next_stop(self) -> Event:
+        """Applies events up to the next question or result, and returns that one."""
+        cursor, failures = self.cursor, 0
+        while True:
+            with closing(self.events(cursor)) as events:
+                for event in filter(self.is_new, events):
+                    self.apply(event)  # in one transaction with the next line
+                    self.cursor, failures = event["event_id"], 0
+                    if event["terminal"] or event["type"] == "needs_input":
+                        return event
+            back_off(failures := failures + 1)
+            cursor = self.resume_from()
+
+    def is_new(self, event: Event) -> bool:
+        return int(event["event_id"]) > self.cursor
+
+    def resume_from(self) -> int:
+        return self.cursor
+
+    def events(self, cursor: int) -> Generator[Event]:
+        """One subscription, until it ends or breaks."""
+        headers = {"Last-Event-ID": str(cursor)} if cursor else {}
+        response = self.retry("GET", f"{self.root}/agent/events", headers=headers, stream=True)
+        with closing(response), suppress(httpx.TransportError):
+            data = ""
+            for line in response.iter_lines():
+                if line.startswith("data:"):
+                    data += line.removeprefix("data:")
+                elif data and not line:  # only the blank line proves that an event is whole
+                    yield json.loads(data)
+                    data = ""
+
+    def collect(self, folder: Path) -> None:
+        """Saves the agent's outputs and the browser's downloads. Call it again for late ones."""
+        for artifact in self.retry("GET", f"{self.root}/artifacts").json()["artifacts"]:
+            if artifact["created_by"] != "upload" and artifact["id"] not in self.saved:
+                content = self.retry("GET", f"{self.root}/artifacts/{artifact['id']}").content
+                home = folder / artifact["id"]  # two artifacts can have one name
+                home.mkdir(exist_ok=True)
+                (home / Path(artifact["filename"]).name).write_bytes(content)
+                self.saved.add(artifact["id"])
+
+    def retry(
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        done_if: Collection[str] = (),
+        **options: Any,
+    ) -> httpx.Response:
+        """For what is safe to repeat. `done_if` names the refusals that a repeat would get."""
+        failures = 0
+        while True:
+            try:
+                return self.send(method, path, body, **options)
+            except NoAnswer:
+                back_off(failures := failures + 1)
+            except Refused as refusal:
+                if failures and refusal.slug in done_if:
+                    return refusal.response
+                raise
+
+    def send(
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        headers: dict[str, str] | None = None,
+        stream: bool = False,
+    ) -> httpx.Response:
+        request = self.http.build_request(method, path, json=body, headers=headers)
+        try:
+            response = self.http.send(request, stream=stream)
+            if response.is_success:
+                return response
+            response.read()
+        except httpx.TransportError as error:
+            raise NoAnswer from error
+        if response.is_server_error or response.status_code == 408:
+            raise NoAnswer
+        raise Refused(response)
