@@ -64,17 +64,18 @@ def _seconds(_: click.Context, __: click.Parameter, text: str) -> float:
 @contextmanager
 def _hosting(settings: Settings, command: tuple[str, ...], proxy: bool | None) -> Iterator[Host]:
     from mock_computer.server import StartError
-    from mock_computer.testing.hosting import LaunchError, hosting
+    from mock_computer.testing.hosting import HostingError, hosting
+    from mock_computer.testing.run import stop_signals
 
     # As Ctrl-C does, so that everything is cleaned up on the way out.
-    for number in (signal.SIGTERM, signal.SIGHUP):
+    for number in stop_signals():
         signal.signal(number, lambda received, _: sys.exit(128 + received))
     try:
         with hosting(settings, command, proxy) as host:
             yield host
     except StartError as error:
         raise click.ClickException(str(error)) from None
-    except LaunchError as error:
+    except HostingError as error:
         click.echo(f"mock-computer: {error}", err=True)
         raise click.exceptions.Exit(error.status) from None
 
@@ -161,7 +162,7 @@ def sweep(
 
     Exits with 1 if a case fails: the command fails or times out, or the audit has an error.
     """
-    from mock_computer.testing.sweep import NothingToSweep, Sweep
+    from mock_computer.testing.sweep import Sweep
     from mock_computer.testing.sweep_cases import spread
     from mock_computer.testing.sweep_report import Report
 
@@ -170,10 +171,7 @@ def sweep(
     flags += [] if proxy is None else ["--proxy" if proxy else "--no-proxy"]
     with _hosting(settings, command, proxy) as host:
         runner = Sweep(host, timeout)
-        try:
-            cases = runner.plan(only)
-        except NothingToSweep as reason:
-            raise click.ClickException(str(reason)) from None
+        cases = runner.plan(only)
         chosen, left_out = spread(cases, max_cases or len(cases))
         report = Report(runner.run(chosen, jobs), left_out, flags, command)
     click.echo("\n".join(["", *report.lines()]))

@@ -77,11 +77,19 @@ class Audit:
         count = self._counts[finding["rule"]] = self._counts.get(finding["rule"], 0) + 1
         if count <= _FINDINGS_PER_RULE:
             self._findings.append(finding)
-            log.warning("Audit %(severity)s %(rule)s in session %(session)s: %(message)s", finding)
+            _log(finding)
 
     def findings(self) -> list[Finding]:
+        return self._findings + self._unused_faults()
+
+    def close(self) -> None:
+        """Only now is it certain that a fault will never fire."""
+        for finding in self._unused_faults():
+            _log(finding)
+
+    def _unused_faults(self) -> list[Finding]:
         unused = (armed.rule for armed in self._faults.armed if not (armed.fired or armed.owner))
-        return self._findings + [
+        return [
             Finding(
                 rule="unused-fault",
                 severity="warning",
@@ -93,3 +101,10 @@ class Audit:
             )
             for rule in unused
         ]
+
+
+def _log(finding: Finding) -> None:
+    where = f" in session {finding['session']}" if finding["session"] else ""
+    log.warning(
+        "Audit %s %s%s: %s", finding["severity"], finding["rule"], where, finding["message"]
+    )

@@ -35,6 +35,11 @@ def _was_cut(entry: Entry) -> bool:
     return entry.refresh().outcome == "lost" or entry.interrupted
 
 
+def _unanswered(run: Entry) -> bool:
+    # A client may give up on a hanging request without closing its connection.
+    return run.indefinite or (run.fault is not None and run.fault.effect == "hang")
+
+
 @dataclass(eq=False)
 class _SentRun:
     entry: Entry
@@ -58,10 +63,14 @@ class BlindRunRetry(Rule):
             for look in self._open_looks:
                 self._credit(look)
             key = call.header(b"idempotency-key") if _generation(call) == 2 else ""
-            blind = (run for run in self._runs if run.entry.indefinite)
+            blind = (run for run in self._runs if _unanswered(run.entry))
             if earlier := next((run for run in blind if not key or run.key != key), None):
                 self._report(call, earlier.entry, entry)
-            self._runs = [run for run in self._runs if run.entry.refresh().outcome == "open"]
+            self._runs = [
+                run
+                for run in self._runs
+                if run.entry.refresh().outcome == "open" and not _unanswered(run.entry)
+            ]
             self._runs.append(
                 _SentRun(entry, key, {look: look.events for look in self._open_looks})
             )

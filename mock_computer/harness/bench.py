@@ -1,5 +1,6 @@
 """Each project's journal, faults and audit, and a request's way past them."""
 
+from collections import deque
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -17,6 +18,7 @@ from mock_computer.harness.journal import Entry, Journal
 from mock_computer.web.call import Call
 
 Renderers = Mapping[Generation, Callable[[EventLog, Fact], Mapping[str, Any]]]
+_ENDED_SESSIONS_KEPT = 5
 
 
 class Bench:
@@ -24,6 +26,8 @@ class Bench:
         self.journal = Journal()
         self.faults = Faults()
         self.audit = Audit(RULES, self.faults)
+        # For the timeline, since a client often cleans up before its test fails.
+        self.ended_sessions: deque[Session] = deque(maxlen=_ENDED_SESSIONS_KEPT)
         self._struck: set[Call] = set()
 
     async def observe(self, call: Call, respond: Respond) -> Entry:
@@ -65,6 +69,7 @@ class Bench:
         """Ends the requests that a fault is holding up."""
         for call in self._struck:
             call.connection.cut()
+        self.audit.close()
         self.journal.changed.emit()
 
 
@@ -91,6 +96,7 @@ class Harness:
 
     def _close_session(self, session: Session) -> None:
         bench = self.benches[session.project]
+        bench.ended_sessions.append(session)
         bench.audit.forget(session)
         bench.faults.disarm(session)
 

@@ -71,4 +71,4 @@ async def trace(call: Call) -> dict[str, Any]:
 async def timeline(call: Call, after: int = 0) -> dict[str, str]:
     """For a failed test's report. `after` is the last request of earlier tests."""
     harness = Harness.of(call)
-    return {"text": timeline_text(call.project, bench_of(call).journal, harness.renderers, after)}
+    return {"text": timeline_text(call.project, bench_of(call), harness.renderers, after)}

@@ -6,8 +6,8 @@ from typing import Any
 
 from mock_computer.domain.project import Project
 from mock_computer.domain.session import Session
-from mock_computer.harness.bench import Renderers
-from mock_computer.harness.journal import Entry, Journal
+from mock_computer.harness.bench import Bench, Renderers
+from mock_computer.harness.journal import Entry
 
 _LINES = 200
 _WIDTH = 110
@@ -22,8 +22,12 @@ def request_line(entry: Entry) -> str:
     return " ".join(part for part in parts if part)
 
 
-def timeline_text(project: Project, journal: Journal, renderers: Renderers, after: int) -> str:
-    sessions = [s for sandbox in project.sandboxes.values() for s in sandbox.sessions.values()]
+def timeline_text(project: Project, bench: Bench, renderers: Renderers, after: int) -> str:
+    entries = [entry for entry in bench.journal.entries if entry.seq > after]
+    addressed = {entry.session_id for entry in entries}
+    ended = [s for s in bench.ended_sessions if s.project is project and s.id in addressed]
+    live = [s for sandbox in project.sandboxes.values() for s in sandbox.sessions.values()]
+    sessions = ended + live
     shown = dict.fromkeys(sessions, 0)  # the latest event id that has its line
 
     def events(session: Session, until: int | None = None) -> Iterator[str]:
@@ -36,7 +40,7 @@ def timeline_text(project: Project, journal: Journal, renderers: Renderers, afte
 
     by_id = {session.id: session for session in sessions}
     lines: list[str] = []
-    for entry in (entry for entry in journal.entries if entry.seq > after):
+    for entry in entries:
         if session := by_id.get(entry.session_id):
             lines += events(session, entry.after_event)
         lines.append(f"#{entry.seq:<4}{request_line(entry)}")
@@ -44,7 +48,7 @@ def timeline_text(project: Project, journal: Journal, renderers: Renderers, afte
         lines += events(session)
     if len(lines) > _LINES:
         lines[:-_LINES] = ["(earlier lines are left out)"]
-    for session in sessions:
+    for session in live:
         if work := session.work:
             lines.append(
                 f"Session {session.name}: turn {work.turn_id} plays `{work.scenario}` "

@@ -3,6 +3,7 @@
 import ssl
 from functools import cache
 from typing import Any
+from weakref import WeakSet
 
 import httpx
 
@@ -24,17 +25,20 @@ def _tls() -> ssl.SSLContext:
     return httpx.create_ssl_context()  # made once, since it costs more than a whole test's calls
 
 
-def http_client(url: str, token: str | None) -> httpx.Client:
-    headers = {"Authorization": f"Bearer {token}"} if token else {}
-    return httpx.Client(
-        base_url=url, headers=headers, timeout=TIMEOUT, verify=_tls(), trust_env=False
-    )
-
-
 class Admin:
-    def __init__(self, url: str, api_key: str | None) -> None:
+    def __init__(self, url: str, api_key: str | None = None) -> None:
         self.url = url.rstrip("/")
-        self._http = http_client(f"{self.url}/__mock", api_key)
+        self._clients: WeakSet[httpx.Client] = WeakSet()
+        self._http = self.client(f"{self.url}/__mock", api_key)
+
+    def client(self, url: str, token: str | None) -> httpx.Client:
+        """It is closed with this connection, if not before."""
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        http = httpx.Client(
+            base_url=url, headers=headers, timeout=TIMEOUT, verify=_tls(), trust_env=False
+        )
+        self._clients.add(http)
+        return http
 
     def call(self, method: str, path: str, **arguments: Any) -> Any:
         response = self._http.request(method, path, **arguments)
@@ -47,5 +51,10 @@ class Admin:
         slug = problem["type"].removeprefix("/errors/")
         raise AdminError(problem["detail"], response.status_code, slug)
 
+    def internal(self, method: str, project_id: str, action: str, **arguments: Any) -> Any:
+        """The undocumented routes that serve `run`, `sweep` and the pytest plugin."""
+        return self.call(method, f"/internal/projects/{project_id}/{action}", **arguments)
+
     def close(self) -> None:
-        self._http.close()
+        for http in self._clients:
+            http.close()

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from contextlib import closing
 from datetime import timedelta
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import quote
-from weakref import WeakSet
 
 import httpx
 
-from mock_computer.testing.admin import Admin, http_client
+from mock_computer.testing.admin import Admin
 from mock_computer.testing.environment import sdk_variables
 
 if TYPE_CHECKING:
@@ -29,6 +28,7 @@ class Project:
 
     def __init__(self, admin: Admin, info: dict[str, Any]) -> None:
         self._admin = admin
+        self._http: httpx.Client | None = None
         self.id: str = info["id"]
         self.url: str = info["url"]
         self.endpoint: str = info["endpoint"]
@@ -42,12 +42,14 @@ class Project:
     @property
     def env(self) -> dict[str, str]:
         """The variables that `mock-computer run` gives its command."""
-        return self._env(proxy=None)
+        return variables(self, proxy=None)
 
-    @cached_property
+    @property
     def http(self) -> httpx.Client:
         """A client for the first Computer, with its `ct_` token."""
-        return http_client(self.url, self.token)
+        if self._http is None or self._http.is_closed:
+            self._http = self._admin.client(self.url, self.token)
+        return self._http
 
     def add_scenario(self, name: str, text: str) -> None:
         """Adds or replaces a scenario, given as YAML or JSON."""
@@ -89,20 +91,21 @@ class Project:
 
     def delete(self) -> None:
         """Ends its streams and processes, and removes its files."""
-        self._close()
+        if self._http:
+            self._http.close()
         self._call("DELETE", "")
-
-    def _close(self) -> None:
-        if http := self.__dict__.pop("http", None):
-            http.close()
-
-    def _env(self, *, proxy: bool | None) -> dict[str, str]:
-        own = {"URL": self.url, "PROJECT": self.id, "TOKEN": self.token}
-        variables = {f"MOCK_COMPUTER_{name}": value for name, value in own.items()}
-        return variables | sdk_variables(self.url, self.api_key, proxy=proxy)
 
     def _call(self, method: str, path: str, **arguments: Any) -> Any:
         return self._admin.call(method, f"/projects/{self.id}{path}", **arguments)
+
+
+def variables(project: Project, *, proxy: bool | None) -> dict[str, str]:
+    return {
+        "MOCK_COMPUTER_URL": project.url,
+        "MOCK_COMPUTER_PROJECT": project.id,
+        "MOCK_COMPUTER_TOKEN": project.token,
+        **sdk_variables(project.url, project.api_key, proxy=proxy),
+    }
 
 
 class MockComputer:
@@ -138,36 +141,42 @@ class MockComputer:
             options=ProjectOptions.model_validate(options),
         )
         self._joined: str | None = None
+        self._url: str | None = None
         self._server: BackgroundServer | None = None
         self._admin: Admin | None = None
-        self._projects: WeakSet[Project] = WeakSet()
 
     @classmethod
     def connect(cls, url: str, *, api_key: str | None = None) -> Self:
         """Joins a server that is running already. Stopping only lets go of it."""
+        with closing(Admin(url, api_key)) as admin:
+            admin.call("GET", "/health")
         joined = cls(api_key=api_key)
         joined._joined = url
-        joined._open().call("GET", "/health")
-        return joined
+        return joined.start()
 
     @property
     def url(self) -> str:
-        return self._open().url
+        """Where it listens, or last did."""
+        return self._url or self._running().url
 
     def project(self, **options: object) -> Project:
         """Makes a new project."""
-        admin = self._open()
-        project = Project(admin, admin.call("POST", "/projects", json=options))
-        self._projects.add(project)
-        return project
+        admin = self._running()
+        return Project(admin, admin.call("POST", "/projects", json=options))
 
     def start(self) -> Self:
-        self._open()
+        if self._admin is None:
+            url = self._joined
+            if url is None:
+                from mock_computer.testing.background import BackgroundServer
+
+                self._server = BackgroundServer(self._settings)
+                url = self._server.url
+            self._admin = Admin(url, self._settings.api_key)
+            self._url = self._admin.url
         return self
 
     def stop(self) -> None:
-        for project in self._projects:
-            project._close()
         if self._admin:
             self._admin.close()
         if self._server:
@@ -180,13 +189,7 @@ class MockComputer:
     def __exit__(self, *_: object) -> None:
         self.stop()
 
-    def _open(self) -> Admin:
+    def _running(self) -> Admin:
         if self._admin is None:
-            url = self._joined
-            if url is None:
-                from mock_computer.testing.background import BackgroundServer
-
-                self._server = BackgroundServer(self._settings)
-                url = self._server.url
-            self._admin = Admin(url, self._settings.api_key)
+            raise RuntimeError("This MockComputer isn't running. Use `with`, or call `start()`.")
         return self._admin

@@ -66,5 +66,5 @@ def pytest_runtest_makereport(
 ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield
     if report.failed and (trial := item.stash.get(_TRIAL, None)):
-        report.sections.append(("mock-computer timeline", trial.timeline()))
+        report.sections += trial.sections()
     return report

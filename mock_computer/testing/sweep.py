@@ -9,18 +9,13 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
-from typing import Any
 
-from mock_computer.testing.hosting import Fault, Host
+from mock_computer.testing.hosting import Fault, Host, HostingError
 from mock_computer.testing.sweep_cases import Attempt, Case, cases_of
 from mock_computer.testing.verdict import counted, describe, errors_in
 
 _OUTPUT_KEPT = 16 * 1024
 _CHECK_SECONDS = 0.1
-
-
-class NothingToSweep(Exception):
-    """The plain run gives no ground to start from. The message is for the user."""
 
 
 class Sweep:
@@ -30,25 +25,26 @@ class Sweep:
         self._abandoned = threading.Event()
 
     def plan(self, only: Sequence[str]) -> list[Case]:
-        """Runs the command without faults."""
-        attempt, trace = self._attempt([])
+        """Runs the command without faults, and refuses a run that gives no ground to start from."""
+        attempt = self._attempt([])
+        requests = attempt.seen.requests
         if attempt.failed:
-            told = [attempt.output.rstrip(), *map(describe, errors_in(attempt.findings))]
+            told = [attempt.output.rstrip(), *map(describe, errors_in(attempt.seen.findings))]
             verdict = f"Without any fault, {attempt.symptom}. Fix that first."
-            raise NothingToSweep("\n".join([verdict, *filter(None, told)]))
-        if not trace["requests"]:
-            raise NothingToSweep(
+            raise HostingError("\n".join([verdict, *filter(None, told)]))
+        if not requests:
+            raise HostingError(
                 "The command made no request to its project. Have it read MOCK_COMPUTER_URL and "
                 "MOCK_COMPUTER_TOKEN, or the PINE_SANDBOX_ variables."
             )
-        if trace["dropped"]:
-            raise NothingToSweep(
-                "The command made more requests than the journal keeps. Sweep less."
+        if attempt.seen.dropped:
+            raise HostingError(
+                "The command made more requests than the journal keeps. Sweep a part of it."
             )
-        if not (cases := cases_of(trace["requests"], only)):
-            made = ", ".join(dict.fromkeys(request["operation"] for request in trace["requests"]))
-            raise NothingToSweep(f"--only matches none of the command's requests: {made}.")
-        made = counted(len(trace["requests"]), "request")
+        if not (cases := cases_of(requests, only)):
+            made = ", ".join(dict.fromkeys(request["operation"] for request in requests))
+            raise HostingError(f"--only matches none of the command's requests: {made}.")
+        made = counted(len(requests), "request")
         print(f"Without faults it passes, with {made} in {attempt.seconds:.1f} s.", file=sys.stderr)
         return cases
 
@@ -57,16 +53,16 @@ class Sweep:
             try:
                 futures = {pool.submit(self._attempt, [case.fault]): case for case in cases}
                 for done, future in enumerate(as_completed(futures), start=1):
-                    mark = "FAIL" if future.result()[0].failed else "ok"
+                    mark = "FAIL" if future.result().failed else "ok"
                     count = f"{done:>{len(str(len(cases)))}}/{len(cases)}"
                     print(f"[{count}] {mark:<4} {futures[future].name}", file=sys.stderr)
             except BaseException:
                 self._abandoned.set()
                 pool.shutdown(cancel_futures=True)
                 raise
-        return [(case, future.result()[0]) for future, case in futures.items()]
+        return [(case, future.result()) for future, case in futures.items()]
 
-    def _attempt(self, faults: Sequence[Fault]) -> tuple[Attempt, dict[str, Any]]:
+    def _attempt(self, faults: Sequence[Fault]) -> Attempt:
         project, began = self._host.prepare(faults), time.monotonic()
         with tempfile.TemporaryFile() as output:
             streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
@@ -74,10 +70,7 @@ class Sweep:
                 status = self._wait(process, began + self._timeout)
             output.seek(max(output.seek(0, os.SEEK_END) - _OUTPUT_KEPT, 0))
             text = output.read().decode(errors="replace")
-        attempt = Attempt(status, text, project.audit(), time.monotonic() - began)
-        trace = self._host.trace(project)
-        project.delete()
-        return attempt, trace
+        return Attempt(status, text, time.monotonic() - began, self._host.conclude(project))
 
     def _wait(self, process: "subprocess.Popen[bytes]", deadline: float) -> int | None:
         while time.monotonic() < deadline and not self._abandoned.is_set():

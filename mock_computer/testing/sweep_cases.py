@@ -8,7 +8,7 @@ from itertools import zip_longest
 from typing import Any
 
 from mock_computer.domain.operations import RESUMABLE_STREAMS, selects
-from mock_computer.harness.audit import Finding
+from mock_computer.testing.hosting import Aftermath
 from mock_computer.testing.verdict import errors_in
 
 
@@ -39,22 +39,24 @@ class Case:
 class Attempt:
     status: int | None  # None when it timed out
     output: str  # the end of it
-    findings: list[Finding]
     seconds: float
+    seen: Aftermath
 
     @property
     def failed(self) -> bool:
-        return self.status != 0 or bool(errors_in(self.findings))
+        return self.status != 0 or bool(errors_in(self.seen.findings))
 
     @property
     def missed(self) -> bool:
         """The command took another path this time, and never met the fault."""
-        return any(finding["rule"] == "unused-fault" for finding in self.findings)
+        return not any(rule["fired"] for rule in self.seen.faults[:1])  # later ones are its own
 
     @property
     def symptom(self) -> str:
         if self.status is None:
             return "the command timed out"
+        if self.status < 0:
+            return f"the command died of signal {-self.status}"
         return f"the command exited with {self.status}" if self.status else "the audit has an error"
 
 

@@ -50,7 +50,7 @@ class Report:
             listed = ", ".join(f"{count} on {operation}" for operation, count in counts.items())
             yield f"--max-cases left out {counted(len(self.left_out), 'case')}: {listed}."
         if missed := sum(attempt.missed for _, attempt in self.results):
-            yield f"In {counted(missed, 'case')} a fault never fired: the command's requests vary."
+            yield f"In {counted(missed, 'case')} the fault never fired: the requests vary by run."
         total, failed = len(self.results), len(self.failures)
         causes = f", with {counted(len(groups), 'cause')}" if failed else ""
         yield f"{counted(total, 'case')}: {total - failed} passed, {failed} failed{causes}."
@@ -69,7 +69,11 @@ class Report:
         for case, attempt in self.results:
             element = _test_case(suite, case, attempt.seconds)
             if attempt.failed:
-                parts = [self.reproduction(case), *map(describe, attempt.findings), attempt.output]
+                parts = [
+                    self.reproduction(case),
+                    *map(describe, attempt.seen.findings),
+                    attempt.output,
+                ]
                 failure = ElementTree.SubElement(element, "failure", message=_cause(case, attempt))
                 failure.text = _NOT_XML.sub("", "\n\n".join(parts))
         for case in self.left_out:
@@ -84,8 +88,8 @@ def _test_case(suite: ElementTree.Element, case: Case, seconds: float) -> Elemen
 
 
 def _finding(attempt: Attempt) -> Finding | None:
-    clues = [finding for finding in attempt.findings if finding["rule"] in _CLUES]
-    return next(iter(errors_in(attempt.findings) + clues), None)
+    clues = [finding for finding in attempt.seen.findings if finding["rule"] in _CLUES]
+    return next(iter(errors_in(attempt.seen.findings) + clues), None)
 
 
 def _cause(case: Case, attempt: Attempt) -> str:

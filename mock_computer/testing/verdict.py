@@ -1,9 +1,13 @@
 """The audit's findings, as a person reads them."""
 
+from __future__ import annotations
+
 import textwrap
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
-from mock_computer.harness.audit import Finding
+if TYPE_CHECKING:
+    from mock_computer.harness.audit import Finding
 
 WIDTH = 100
 
