@@ -21,6 +21,8 @@ from benchmarks.clients import Client
 HERE = Path(__file__).parent
 REPLAYED = 20_000
 _NPM_PATH = os.pathsep.join([str(HERE / "node_modules" / ".bin"), os.environ["PATH"]])
+# An installed package has its bytecode, which the first, uncounted start writes.
+_ENVIRONMENT = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
 _ANSWER = {"application/json": {"example": {"state": "idle"}}}
 _FILES = {
     "prism.json": {
@@ -101,7 +103,9 @@ def started(contender: Contender) -> Iterator[Started]:
             Path(folder, name).write_text(json.dumps(content))
         command = [str(word) for word in (contender.program, *contender.arguments(port))]
         began = time.perf_counter()
-        process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, process_group=0)
+        process = subprocess.Popen(
+            command, cwd=folder, env=_ENVIRONMENT, stdout=subprocess.DEVNULL, process_group=0
+        )
         try:
             while not _answers(port, contender.probe):
                 if process.poll() is not None or time.perf_counter() - began > 60:

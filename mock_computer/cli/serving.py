@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import asyncio
+import gc
 import logging
 import re
 import shlex
@@ -52,10 +53,13 @@ def serve(quiet: bool, **given: Any) -> None:
     own = {name: given.pop(name) for name in Settings.__dataclass_fields__ if name in given}
     settings = Settings(**own, options=project_options(given))
 
+    gc.disable()  # imports make much that lives on, and no garbage worth looking for
     import uvloop
 
     from mock_computer.server import StartError
 
+    gc.freeze()
+    gc.enable()
     console, log = Console(), logging.getLogger("mock_computer")
     log.addHandler(console)
     log.setLevel(logging.WARNING if quiet else logging.INFO)

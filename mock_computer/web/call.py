@@ -199,6 +199,7 @@ class Call(Request):
         if "status" in message:
             message["headers"] = [*message["headers"], *self.reply_headers]
             self.sent_status = message["status"]
+            self.connection.outlet.hold_next = not (self.operation and self.operation.streams)
         else:
             self.sent_all = not message.get("more_body")
             if self.operation and self.operation.streams:

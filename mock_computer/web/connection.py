@@ -4,7 +4,7 @@ import asyncio
 import json
 import socket
 import struct
-from typing import Literal
+from typing import Any, Literal, cast
 
 import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
@@ -19,9 +19,31 @@ _UNREADABLE = Problem(
 )
 
 
+class _Outlet:
+    """A transport that can join an answer's head to its body. A write costs more than a handler."""
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport = transport
+        self._held = b""
+        self.hold_next = False
+        self.is_closing = transport.is_closing
+
+    def write(self, data: bytes) -> None:
+        if self.hold_next:
+            self._held, self.hold_next = data, False
+        else:
+            data, self._held = self._held + data, b""
+            self._transport.write(data)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._transport, name)
+
+
 class Connection(HttpToolsProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
+        self.outlet = _Outlet(transport)
+        self.transport = cast(asyncio.Transport, self.outlet)
         self.access_log = False  # ours tells more
         self.app_state = {"connection": self}
         self.is_lost = False

@@ -16,6 +16,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.middleware.asyncexitstack import AsyncExitStackMiddleware
 from fastapi.routing import APIRoute
 from pydantic import BaseModel
+from pydantic_core import to_json
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Send
@@ -72,6 +73,7 @@ class Operation:
 
     def __post_init__(self) -> None:
         self.body_model: type[BaseModel] | None = self.handler.__annotations__.get("body")
+        self._parameters = self.handler.__annotations__.keys() - {"return"}
         self.streams = self.name in STREAMS
         self.generation: Generation = 2 if self.path.startswith("/v2/") else 1
         self.in_session = "/sessions/{name}" in self.path
@@ -94,7 +96,18 @@ class Operation:
     def _app(self) -> ASGIApp:
         return AsyncExitStackMiddleware(self.route.app)
 
+    def _encoded(self, answer: object) -> Response:
+        if isinstance(answer, Response):
+            return answer
+        if answer is None:
+            return Response(status_code=self.status)
+        return Response(to_json(answer), self.status, media_type="application/json")
+
     async def serve(self, call: Call, send: Send) -> None:
+        if self._parameters <= {"call"}:  # nothing to parse, so no need to pay for FastAPI
+            answer = await (self.handler(call) if self._parameters else self.handler())
+            await self._encoded(answer)(call.scope, call.receive, send)
+            return
         call.scope["call"] = call
         try:
             await self._app(call.scope, call.receive, send)
