@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_right
 from typing import Annotated, Literal, NotRequired
+from urllib.parse import unquote_to_bytes
 
 from fastapi import Header, Query
 from pydantic import Field
@@ -13,7 +14,7 @@ from mock_computer.api import access, tokens
 from mock_computer.api.store_access import BUCKET
 from mock_computer.domain import ids
 from mock_computer.domain.problems import Problem, invalid
-from mock_computer.domain.store import LIMIT_BYTES, Store, StoredObject, Upload, check_path
+from mock_computer.domain.store import Store, StoredObject, Upload, check_path, full
 from mock_computer.domain.times import rfc3339
 from mock_computer.runtime import uploads
 from mock_computer.web.bodies import Body
@@ -66,6 +67,10 @@ def _check_token(call: Call) -> None:
     call.computer = computer
     if {call.path_params["bucket"], call.path_params.get("target_bucket", BUCKET)} != {BUCKET}:
         raise Problem("not-found", "There is no such bucket. Use the one that the token came with.")
+    try:  # the usual decoding would quietly rename such an object
+        unquote_to_bytes(call.scope["raw_path"] + call.scope["query_string"]).decode()
+    except ValueError:
+        raise invalid("path", "must be valid UTF-8, percent-encoded.") from None
 
 
 def _upload_of(call: Call) -> Upload:
@@ -89,9 +94,17 @@ def _path(store: Store, name: str) -> str:
     return check_path(name.removeprefix(store.prefix))
 
 
-def _named(call: Call) -> StoredObject:
-    store = call.computer.store
+def _named(call: Call, store: Store) -> StoredObject:
     return store.get(_path(store, call.path_params["object"]))
+
+
+def _readable(call: Call) -> StoredObject:
+    """The named object, which may also be that of a Computer in the token's `copy_from`."""
+    for computer_id in tokens.claims_of(call.bearer)["reads"]:
+        other = call.project.computers.get(computer_id)
+        if other and call.path_params["object"].startswith(other.store.prefix):
+            return _named(call, other.store)
+    return _named(call, call.computer.store)
 
 
 def _describe(item: StoredObject | Upload) -> StorageObject:
@@ -140,7 +153,7 @@ async def read(
     generation: Annotated[int | None, Query(alias="ifGenerationMatch")] = None,
     wanted: Annotated[str, Header(alias="Range")] = "",
 ) -> Response:
-    stored = _named(call)
+    stored = _readable(call)
     if generation not in (None, stored.generation):
         raise Problem("precondition-failed", "This file has been replaced. Read it from its start.")
     if alt == "json":
@@ -159,19 +172,14 @@ async def read(
 
 @routes.add(f"DELETE {_OBJECTS}/{{object}}", "store.delete", status=204)
 async def delete(call: Call) -> None:
-    _named(call).remove()
+    _named(call, call.computer.store).remove()
 
 
 @routes.add(f"POST {_OBJECTS}/{{object}}/rewriteTo/b/{{target_bucket}}/o/{{target}}", "store.copy")
 async def copy(call: Call, target: str) -> Rewritten:
-    store, disk, name = call.computer.store, call.machine.disk, call.path_params["object"]
-    verified = tokens.verify(call.world, call.bearer, "store")
-    others = (
-        call.project.computer(other).store for other in (verified[1]["reads"] if verified else ())
-    )
-    origin = next((other for other in others if name.startswith(other.prefix)), store)
-    source, path = origin.get(_path(origin, name)), _path(store, target)
-    store.check_room(source.size)
+    store, disk = call.computer.store, call.machine.disk
+    source, path = _readable(call), _path(store, target)
+    store.check_room(path, source.size)
     file_id = ids.random()
     folder = disk.store_folder(call.computer)
     folder.mkdir(parents=True, exist_ok=True)
@@ -214,28 +222,45 @@ async def upload_bytes(
 ) -> Response:
     """Takes bytes, or reports progress. What arrived before a cut is kept."""
     upload = _upload_of(call)
-    given = _CONTENT_RANGE.fullmatch(content_range)
-    if content_range and not given:
-        raise invalid("Content-Range", "must be like `bytes 0-99/100` or `bytes */100`.")
-    size = int(given[3]) if given and given[3] else upload.size
-    if upload.size not in (None, size):
-        raise invalid("Content-Range", f"must give the size that was announced, {upload.size}.")
     store, file = upload.parent.store, call.machine.disk.file_of(upload)
-    kept = uploads.progress(file)
-    if upload.finished_at is None and not (given and given[1] is None):
-        start = int(given[1]) if given else 0
-        if start > kept:
-            raise invalid("Content-Range", f"must start by byte {kept}, where the upload stands.")
-        end = min(
-            int(given[2]) + 1 if given else LIMIT_BYTES, LIMIT_BYTES if size is None else size
-        )
-        excess = invalid("Content-Range", "or the announced size is less than the body's length.")
-        kept = await uploads.append(upload, file, start, call.upload(max(end - start, 0), excess))
-        size = size if given or size is not None else kept
-    if upload.finished_at is None and kept == size:
-        store.check_room(kept)
+    if upload.finished_at is None:
+        span, size = _content_range(content_range, upload, uploads.progress(file))
+        store.check_room(upload.path, size or (span.stop if span else 0))
+        if span:
+            await uploads.append(upload, file, span.start, call.upload(len(span), _too_long()))
+        elif not content_range:  # the body is the whole file
+            limit = (store.room_for(upload.path), full()) if size is None else (size, _too_long())
+            await uploads.append(upload, file, 0, call.upload(*limit))
+            size = uploads.progress(file) if size is None else size
+        if (kept := uploads.progress(file)) != size:
+            progress = {"range": f"bytes=0-{kept - 1}"} if kept else {}
+            return Response(status_code=308, headers=progress)
         uploads.ensure(file)
         store.finish_upload(upload, kept)
-    if upload.finished_at is not None:
-        return JSONResponse(_describe(upload))
-    return Response(status_code=308, headers={"range": f"bytes=0-{kept - 1}"} if kept else {})
+    return JSONResponse(_describe(upload))
+
+
+def _content_range(header: str, upload: Upload, kept: int) -> tuple[range | None, int | None]:
+    """The bytes that the body holds and the file's size, as far as either is known."""
+    if not header:
+        return None, upload.size
+    if not (given := _CONTENT_RANGE.fullmatch(header)):
+        raise invalid("Content-Range", "must be like `bytes 0-99/100` or `bytes */100`.")
+    span = range(int(given[1]), int(given[2]) + 1) if given[1] else None
+    size = int(given[3]) if given[3] else upload.size
+    if upload.size not in (None, size):
+        raise invalid("Content-Range", f"must give the size that was announced, {upload.size}.")
+    if size is not None and size < kept:
+        raise invalid("Content-Range", f"must give a size of at least the {kept} bytes received.")
+    if span is not None:
+        if not span or (size is not None and span.stop > size):
+            raise invalid("Content-Range", "must run forwards, and end within the file.")
+        if span.start > kept:
+            raise invalid("Content-Range", f"must start by byte {kept}, where the upload stands.")
+    return span, size
+
+
+def _too_long() -> Problem:
+    return Problem(
+        "invalid-field", "The body is longer than its `Content-Range` or the file's size."
+    )

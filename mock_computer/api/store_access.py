@@ -1,6 +1,6 @@
 """Ways into a Computer's artifact store: tokens from the portal, and public links."""
 
-from typing import Annotated
+from typing import Annotated, NotRequired
 
 from pydantic import Field
 from starlette.responses import Response
@@ -42,7 +42,7 @@ class StoreToken(TypedDict):
 
 class PublicLink(TypedDict):
     url: str
-    expires_at: str
+    expires_at: NotRequired[str]
 
 
 def _no_link() -> Problem:
@@ -78,23 +78,26 @@ async def token(call: Call, body: StoreTokenRequest) -> StoreToken:
 
 @routes.add("POST /v1/artifacts/links", "store.link", status=201)
 async def make_link(call: Call, body: NewLink) -> PublicLink:
-    """The link needs no token, and dies with the sandbox."""
+    """The link needs no token, and lasts until its expiry, if any, or the sandbox's end."""
     sandbox = call.sandbox
     stored = sandbox.computer.store.get(check_path(body.path))
-    life = body.expires_in_seconds * SECOND if body.expires_in_seconds else DAY
+    seconds = body.expires_in_seconds
     link = Link(
         id=ids.random(f"{sandbox.id}."),
         parent=sandbox,
         path=stored.path,
-        expires_at=sandbox.clock.now() + life,
+        expires_at=sandbox.clock.now() + seconds * SECOND if seconds else None,
     )
-    return PublicLink(url=f"{call.origin}/a/{link.id}", expires_at=rfc3339(link.expires_at))
+    shown = PublicLink(url=f"{call.origin}/a/{link.id}")
+    if link.expires_at is not None:
+        shown["expires_at"] = rfc3339(link.expires_at)
+    return shown
 
 
 @routes.add("GET /a/{link}", "store.read_link", Access(_check_link), produces="*/*")
 async def read_link(call: Call) -> Response:
     link = call.sandbox.links.get(call.path_params["link"])
-    if link is None or link.expires_at <= call.sandbox.clock.now():
+    if link is None or link.expired:
         raise _no_link()
     stored = call.sandbox.computer.store.get(link.path)
     file = call.machine.disk.file_of(stored).open("rb")

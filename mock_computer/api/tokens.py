@@ -31,10 +31,16 @@ def mint(project: Project, audience: str, **claims: object) -> str:
     return f"{signed}.{_signature(project, signed)}"
 
 
+def claims_of(token: str) -> Any:
+    """What a token says, genuine or not. Raises ValueError."""
+    _, claims, _ = token.split(".")
+    return json.loads(from_base64url(claims))
+
+
 def verify(world: World, token: str, audience: str) -> tuple[Project, dict[str, Any]] | None:
     try:
         signed, signature = token.rsplit(".", 1)
-        claims = json.loads(from_base64url(signed.partition(".")[2]))
+        claims = claims_of(token)
         project = world.projects[claims["sub"]]
     except (ValueError, KeyError, TypeError, RecursionError):
         return None

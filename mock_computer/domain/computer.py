@@ -76,7 +76,6 @@ class Computer(Record):
     def grant(self, sandbox_id: str, pod_uid: str, boot_id: str, key: CaptureKey | None) -> Grant:
         self.revision += 1
         self.sandbox_id = sandbox_id
-        self.persistence = "persistent" if key else "ephemeral"
         return Grant(
             id=ids.random("bt_"),
             parent=self,
@@ -96,7 +95,8 @@ class Computer(Record):
 
     def delete(self) -> None:
         for sandbox in self.parent.sandboxes.values():
-            if sandbox.computer_id == self.id or sandbox.id == self.sandbox_id:
+            awaits_bind = sandbox.computer_id is None and sandbox.id == self.sandbox_id
+            if sandbox.computer_id == self.id or awaits_bind:
                 sandbox.release()
         self.store.clear()
         self.deleted = True

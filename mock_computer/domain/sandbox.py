@@ -116,12 +116,15 @@ class Sandbox(Record):
         raise Problem("session-not-found", "There is no such session. `POST /sessions` makes one.")
 
     def capture(self) -> tuple[Snapshot, bool]:
-        """Saves, and tells whether that was skipped because nothing had changed."""
+        """Saves, and tells whether that was skipped because there was nothing newer."""
         if self.ephemeral:
             raise Problem("capture-not-enabled", "An ephemeral Computer has no state to save.")
         computer = self.computer
-        if computer.snapshot and not self.unsaved:
-            return computer.snapshot, True
+        # A sandbox that is still running after its successor has saved must not undo that save.
+        if (last := computer.snapshot) and (
+            not self.unsaved or last.attach_epoch > self.attach_epoch
+        ):
+            return last, True
         tabs = [tab for session in self.sessions.values() for tab in session.browser.tabs]
         computer.snapshot = Snapshot(
             id=ids.random("snap_", 10),

@@ -23,6 +23,10 @@ def check_path(path: str) -> str:
     return path
 
 
+def full() -> Problem:
+    return Problem("artifact-too-large", "The store holds 1 GiB. Delete something first.")
+
+
 class Upload(Record):
     """A resumable upload. Its file's length is its progress, and it becomes the object's bytes."""
 
@@ -67,10 +71,14 @@ class Link(Record):
     id: str
     parent: Sandbox
     path: str
-    expires_at: int
+    expires_at: int | None
 
     def attach(self) -> None:
         self.parent.links[self.id] = self
+
+    @property
+    def expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= self.parent.clock.now()
 
 
 class Store:
@@ -86,14 +94,18 @@ class Store:
             raise Problem("artifact-not-found", "The store has no such file. List it to see them.")
         return self.objects[path]
 
-    def check_room(self, size: int) -> None:
-        if self.used + size > LIMIT_BYTES:
-            raise Problem("artifact-too-large", "The store holds 1 GiB. Delete something first.")
+    def room_for(self, path: str) -> int:
+        replaced = self.objects.get(path)
+        return LIMIT_BYTES - self.used + (replaced.size if replaced else 0)
+
+    def check_room(self, path: str, size: int) -> None:
+        if size > self.room_for(path):
+            raise full()
 
     def start_upload(
         self, path: str, content_type: str, metadata: dict[str, str], size: int | None
     ) -> Upload:
-        self.check_room(size or 0)
+        self.check_room(path, size or 0)
         return Upload(
             id=ids.random(),
             parent=self.computer,
@@ -104,6 +116,7 @@ class Store:
         )
 
     def finish_upload(self, upload: Upload, size: int) -> None:
+        self.check_room(upload.path, size)
         stored = self.put(upload.id, upload.path, size, like=upload)
         upload.size, upload.finished_at = size, stored.updated_at
         upload.generation = stored.generation
@@ -128,10 +141,10 @@ class Store:
         entries: dict[str, StoredObject | None] = {}
         for path, stored in self.objects.items():
             if (name := self.prefix + path).startswith(prefix):
-                fold = name.find(delimiter, len(prefix)) if delimiter else -1
-                entries[name if fold < 0 else name[: fold + len(delimiter)]] = (
-                    stored if fold < 0 else None
-                )
+                if delimiter and (fold := name.find(delimiter, len(prefix))) >= 0:
+                    entries[name[: fold + len(delimiter)]] = None
+                else:
+                    entries[name] = stored
         return sorted(entries.items(), key=lambda entry: entry[0])
 
     def clear(self) -> None:

@@ -16,8 +16,8 @@ def ensure(file: Path) -> None:
     file.touch()
 
 
-async def append(upload: Upload, file: Path, start: int, chunks: AsyncIterable[bytes]) -> int:
-    """Adds what is new of bytes that begin at `start`, and returns the progress."""
+async def append(upload: Upload, file: Path, start: int, chunks: AsyncIterable[bytes]) -> None:
+    """Adds what is new of bytes that begin at `start`."""
     # A client may resume while its earlier request still hangs. The later one wins.
     upload.writer = writer = object()
     ensure(file)
@@ -30,4 +30,3 @@ async def append(upload: Upload, file: Path, start: int, chunks: AsyncIterable[b
                 raise Problem("precondition-failed", "A later request has taken this upload over.")
             target.write(chunk[repeated:])
             repeated = max(repeated - len(chunk), 0)
-        return target.tell()

@@ -40,12 +40,14 @@ def sdk_variables(url: str, api_key: str, *, proxy: bool | None = None) -> dict[
         "PINE_SANDBOX_API_KEY": api_key,
         "PINE_SANDBOX_CONTROL_HOST": control_host if local else f"api.pine.lvh.me:{port}",
     }
+    direct = [*_LOOPBACK, server.hostname or "localhost"]
+    given = (os.environ.get("NO_PROXY") or os.environ.get("no_proxy") or "").split(",")
+    exempt = [name for name in map(str.strip, given) if name]
     if proxy:
-        given = (os.environ.get("NO_PROXY") or os.environ.get("no_proxy") or "").split(",")
-        kept = [
-            name for name in map(str.strip, given) if name not in ("", "*") and "lvh.me" not in name
-        ]
-        direct = ",".join(dict.fromkeys([*_LOOPBACK, server.hostname or "localhost", *kept]))
         variables |= dict.fromkeys(("HTTP_PROXY", "http_proxy"), f"http://{control_host}")
-        variables |= dict.fromkeys(("NO_PROXY", "no_proxy"), direct)
-    return variables
+        direct += [name for name in exempt if name != "*" and "lvh.me" not in name]
+    elif os.environ.get("HTTP_PROXY") or os.environ.get("http_proxy"):
+        direct += [".localhost", *exempt]  # or the data hosts would go to that other proxy
+    else:
+        return variables
+    return variables | dict.fromkeys(("NO_PROXY", "no_proxy"), ",".join(dict.fromkeys(direct)))
