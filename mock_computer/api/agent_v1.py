@@ -126,9 +126,7 @@ def _summary(work: Work) -> TurnSummary:
 )
 async def run(call: Call, body: turns.RunBody) -> TaskStatus:
     """Starts a turn. It is never deduplicated."""
-    status = _status(turns.start(call, body).parent)
-    status.pop("current_turn_id", None)
-    return status
+    return _status(turns.start(call, body).parent)
 
 
 @routes.add("POST /steer", "agent.steer", COMPUTER)

@@ -8,7 +8,7 @@ from typing_extensions import TypedDict
 
 from mock_computer.api.access import EITHER
 from mock_computer.domain.browser import Browser, Tab, page_of
-from mock_computer.domain.problems import invalid
+from mock_computer.domain.problems import Problem, invalid
 from mock_computer.domain.times import rfc3339
 from mock_computer.runtime import pictures
 from mock_computer.web.bodies import Body, Text
@@ -152,7 +152,7 @@ async def list_tabs(call: Call) -> Tabs:
     return {"tabs": [_describe(browser, tab) for tab in browser.tabs]}
 
 
-@tab_routes.add("POST", "tabs.create", status=201)
+@tab_routes.add("POST", "tabs.create")
 async def create(call: Call, body: NewTab) -> OneTab:
     browser = _acting(call)
     tab = browser.open_tab(_storable(call, body.url), _storable(call, body.label or ""))
@@ -220,5 +220,9 @@ async def computer_use(call: Call, body: Action) -> ActionResult:
 async def upload_file(call: Call, body: FileChoice) -> Staged:
     _acting(call)
     workspace = call.machine.workspace(call.agent_session)
-    workspace.open(body.file.removeprefix(f"{workspace.shell.visible_folder}/files/")).close()
+    within = body.file.removeprefix(f"{workspace.shell.visible_folder}/")
+    try:
+        workspace.open(body.file if within == body.file else f"../{within}").close()
+    except Problem as refusal:
+        raise Problem(refusal.slug, refusal.detail.replace("`path`", "`file`")) from None
     return {"staged": True}

@@ -48,7 +48,7 @@ class ControlState(TypedDict):
 
 
 class ControlEvent(TypedDict):
-    id: str
+    id: int
     type: str
     ts: str
     session_name: str
@@ -99,7 +99,7 @@ def _deadline(text: str, now: int) -> int:
     try:
         if text.startswith("+"):
             return now + parse_duration(text[1:])
-        moment = datetime.fromisoformat(text)
+        moment = datetime.fromisoformat(text.upper())
         deadline = round(moment.timestamp() * SECOND) if moment.tzinfo else -1
         if 0 <= deadline <= now + LONGEST:
             return deadline
@@ -109,7 +109,7 @@ def _deadline(text: str, now: int) -> int:
 
 
 def _event(_: EventLog, fact: Fact) -> dict[str, Any]:
-    return {"id": str(fact.id), "type": fact.kind, "ts": rfc3339(fact.at), **fact.data}
+    return {"id": fact.id, "type": fact.kind, "ts": rfc3339(fact.at), **fact.data}
 
 
 def _summary(handoff: Handoff) -> HandoffSummary:

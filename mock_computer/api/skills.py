@@ -7,7 +7,13 @@ from typing_extensions import TypedDict
 
 from mock_computer.api.access import COMPUTER
 from mock_computer.domain.problems import Problem
-from mock_computer.domain.skills import NAME_PATTERN, SkillShelf, SkillVersion, Status
+from mock_computer.domain.skills import (
+    NAME_PATTERN,
+    RESERVED_NAMES,
+    SkillShelf,
+    SkillVersion,
+    Status,
+)
 from mock_computer.web.bodies import Body, Text
 from mock_computer.web.call import Call
 from mock_computer.web.routing import Routes
@@ -25,7 +31,7 @@ class NewSkill(Body):
     @field_validator("name")
     @classmethod
     def _not_a_route(cls, name: str) -> str:
-        if name in ("drafts", "versions"):
+        if name in RESERVED_NAMES:
             raise ValueError(f"can't be `{name}`, which is a route under /v1/skills")
         return name
 
@@ -117,7 +123,7 @@ def _skill(version: SkillVersion) -> Skill:
     )
 
 
-@routes.add("POST /sessions/{name}/skills", "skills.register", status=201)
+@routes.add("POST /sessions/{name}/skills", "skills.register")
 async def register(call: Call, body: NewSkill) -> Draft:
     redaction = call.agent_session.secrets.redaction()
     redaction.strings(body.model_dump())
@@ -182,6 +188,6 @@ async def deactivate(call: Call, name: str) -> Versions:
 
 @routes.add("PUT /skills/{name}/enabled", "skills.set_enabled")
 async def set_enabled(call: Call, name: str, body: Switch) -> Switched:
-    active = _shelf(call).active(name)
-    changed, active.enabled = active.enabled != body.enabled, body.enabled
+    changed = _shelf(call).active(name).enabled != body.enabled
+    _shelf(call).switch(name, enabled=body.enabled)
     return Switched(skill=SkillSwitch(name=name, enabled=body.enabled), changed=changed)

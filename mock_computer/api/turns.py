@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NotRequired
 
-from pydantic import ValidationError
+from pydantic import ValidationError, field_validator
 from typing_extensions import TypedDict
 
 from mock_computer.domain.problems import Problem
@@ -23,6 +23,14 @@ class Constraints(Body):
 
 class WithSecrets(Body):
     secrets: dict[str, str] | None = None
+
+    @field_validator("secrets", mode="before")
+    @classmethod
+    def _without_echo(cls, secrets: Any) -> Any:
+        # Pydantic's own error would quote the name, which may be a value in the wrong place.
+        if isinstance(secrets, dict) and not all(isinstance(v, str) for v in secrets.values()):
+            raise ValueError("must have a string as each value")
+        return secrets
 
 
 class RunBody(WithSecrets):

@@ -12,6 +12,7 @@ from mock_computer.domain.events import EventLog, Fact
 from mock_computer.domain.problems import Problem
 from mock_computer.domain.records import Record
 from mock_computer.domain.results import Ending, Result, Tokens, Usage
+from mock_computer.domain.skills import RESERVED_NAMES
 
 if TYPE_CHECKING:
     from mock_computer.domain.session import Session
@@ -80,7 +81,8 @@ class AuthorRun(Record):
         if any(not run.over for run in session.author_runs.values()):
             detail = "This session has an author run in flight. Wait for its result, or cancel it."
             raise Problem("author-in-flight", detail)
-        subject = session.secrets.redaction().text(subject)
+        redaction = session.secrets.redaction()
+        subject = redaction.text(subject)
         works = reversed(session.task.works) if session.task else ()
         lesson = next((work.lesson for work in works if not work.in_progress), Lesson())
         skill = name or lesson.name or _slug(subject)
@@ -92,7 +94,8 @@ class AuthorRun(Record):
         now = session.clock.now()
         run = cls(id=run_id, parent=session, kind=kind, started_at=now, handoff_id=handoff_id)
         EventLog.open(run, gaps=session.project.options.gaps)
-        run._log(Fact("input", now, {"kind": "run", "text": subject, "attachments": []}))
+        message = {"kind": "run", "text": subject, "attachments": []}
+        run._log(Fact("input", now, message, redactions=tuple(sorted(redaction.names))))
         run._log(Fact("status", now, {"state": "running"}, task_state="running"))
         session.note_activity()
         run._timer = Timer(session.clock, lambda: run._conclude(lesson, skill, body))
@@ -136,4 +139,5 @@ class AuthorRun(Record):
 
 def _slug(text: str) -> str:
     words = re.findall(r"[a-z0-9]+", re.sub(r"\[scenario:[^\]]*\]", "", text).lower())
-    return "-".join(words[:6])[:64] or "learned-skill"
+    slug = "-".join(words[:6])[:64]
+    return slug if slug and slug not in RESERVED_NAMES else "learned-skill"

@@ -19,22 +19,25 @@ class Redaction:
         self._longest_first = sorted(names_by_value.items(), key=lambda item: -len(item[0]))
         self.names: set[str] = set()
 
-    def without_references(self, text: str) -> str:
-        """The text without any `$NAME` of these secrets, which may happen to hold a value."""
-        for name in sorted((name for _, name in self._longest_first), key=len, reverse=True):
-            text = text.replace(f"${name}", " ")
-        return text
-
     def text(self, text: str) -> str:
-        return self._replace(text, self._longest_first)
-
-    def _replace(self, text: str, candidates: list[tuple[str, str]]) -> str:
-        for position, (value, name) in enumerate(candidates):
-            if value in text:
+        found = [(value, name) for value, name in self._longest_first if value in text]
+        if not found:
+            return text
+        # A `$NAME` may happen to hold a value. It stays whole, since some text passes twice.
+        references = {(f"${name}", name) for _, name in self._longest_first}
+        kept = sorted(item for item in references if any(value in item[0] for value, _ in found))
+        pieces = [text]  # open text at the even places, and references between
+        for wanted, name in sorted(kept + found, key=lambda item: -len(item[0])):
+            split: list[str] = []
+            for place, piece in enumerate(pieces):
+                first, *rest = [piece] if place % 2 else piece.split(wanted)
+                split.append(first)
+                for part in rest:
+                    split += (f"${name}", part)
+            if len(split) > len(pieces) and wanted != f"${name}":
                 self.names.add(name)
-                shorter = candidates[position + 1 :]
-                return f"${name}".join(self._replace(part, shorter) for part in text.split(value))
-        return text
+            pieces = split
+        return "".join(pieces)
 
     def strings(self, value: Any) -> Any:
         """Redacts the strings of a JSON value, and leaves its structure alone."""

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from mock_computer.domain.computer import Computer
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
+RESERVED_NAMES = ("drafts", "versions")
 Status = Literal["pending", "active", "inactive", "deleted"]
 
 
@@ -28,7 +29,7 @@ class SkillVersion(Record):
     created_at: int
     status: Status = "pending"
     activated_at: int | None = None
-    enabled: bool = True
+    enabled: bool = True  # the skill's switch, so the same on all its versions
 
     def attach(self) -> None:
         self.parent.skills.by_name.setdefault(self.name, []).append(self)
@@ -83,7 +84,8 @@ class SkillShelf:
     def draft(
         self, name: str, body: str, reason: str, origin: str, *, tainted: bool = False
     ) -> SkillVersion:
-        number = len(self.by_name.get(name, ())) + 1
+        earlier = self.by_name.get(name, [])
+        number = len(earlier) + 1
         return SkillVersion(
             id=f"{name}@{number}",
             parent=self._computer,
@@ -94,7 +96,12 @@ class SkillShelf:
             origin=origin,
             tainted=tainted,
             created_at=self._computer.parent.clock.now(),
+            enabled=all(version.enabled for version in earlier),
         )
+
+    def switch(self, name: str, *, enabled: bool) -> None:
+        for version in self.versions(name):
+            version.enabled = enabled
 
     def activate(self, name: str, number: int) -> SkillVersion:
         version = self.version(name, number)

@@ -45,7 +45,8 @@ class Run:
         session.secrets.check(self.secrets)
         for name in self.skills:
             if not session.parent.computer.skills.usable(name):
-                raise invalid("skills", f"names `{name}`, which isn't active. Activate it first.")
+                reason = f"names `{name}`, which isn't active or isn't enabled. Make it both first."
+                raise invalid("skills", reason)
 
     def check_state(self, session: Session) -> None:
         Task.of(session, self.generation)

@@ -113,9 +113,7 @@ class SecretInText(Rule):
     def arrived(self, call: Call, entry: Entry) -> None:
         for name in _MESSAGES.get(entry.operation or "", ()):
             text, redaction = (call.payload or {}).get(name), redaction_for(call)
-            redaction.everything(
-                redaction.without_references(text) if isinstance(text, str) else text
-            )
+            redaction.everything(text)
             if redaction.names:
                 names = ", ".join(f"${secret}" for secret in sorted(redaction.names))
                 self.report(

@@ -59,12 +59,13 @@ class Workspace:
         self.shell.hand_over(self._secrets_file)
 
     def _resolve(self, path: str, *, attachments: bool = True) -> Path:
+        roots = (self._files, self._attachments) if attachments else (self._files,)
         if "\0" not in path and not path.startswith("/"):
-            real = Path(os.path.realpath(self._files / path))
-            if real.is_relative_to(self._files):
-                return real
-            if attachments and real.is_relative_to(self._attachments):
-                return real
+            with suppress(RecursionError):  # from a chain of links that no system would follow
+                real = Path(os.path.realpath(self._files / path))
+                # `realpath` gives up at a loop, and so leaves `link` unresolved in `loop/../link`.
+                if any(map(real.is_relative_to, roots)) and os.path.realpath(real) == str(real):
+                    return real
         raise invalid("path", "must stay inside the working directory. Give a relative path.")
 
     def open(self, path: str, *, attachments: bool = True) -> BinaryIO:

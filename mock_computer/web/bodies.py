@@ -1,6 +1,8 @@
 """Reading JSON bodies, within limits."""
 
 import codecs
+import math
+from collections.abc import Iterable
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -25,22 +27,29 @@ def parse_object(raw: bytes) -> dict[str, Any]:
     raw = raw.removeprefix(codecs.BOM_UTF8)
     if not raw.strip():
         return {}
-    too_deep = Problem("malformed-json", f"Nest the body at most {MAX_DEPTH} levels deep.")
     try:
         value = from_json(raw, allow_inf_nan=False)
     except ValueError as error:
         if "recursion" in str(error):
-            raise too_deep from None
+            raise _too_deep() from None
         raise Problem("malformed-json", f"The body isn't valid JSON: {error}.") from None
     if not isinstance(value, dict):
         raise Problem("invalid-field", "The body must be a JSON object.")
-    if raw.count(b"{") + raw.count(b"[") > MAX_DEPTH and _depth(value) > MAX_DEPTH:
-        raise too_deep
+    _check_members(value.values(), 1)
     return value
 
 
-def _depth(value: object) -> int:
-    if isinstance(value, dict | list):
-        items = value.values() if isinstance(value, dict) else value
-        return 1 + max(map(_depth, items), default=0)
-    return 0
+def _check_members(members: Iterable[object], depth: int) -> None:
+    if depth > MAX_DEPTH:
+        raise _too_deep()
+    for member in members:
+        if isinstance(member, dict):
+            _check_members(member.values(), depth + 1)
+        elif isinstance(member, list):
+            _check_members(member, depth + 1)
+        elif isinstance(member, float) and math.isinf(member):
+            raise Problem("malformed-json", "Keep the body's numbers within the range of a double.")
+
+
+def _too_deep() -> Problem:
+    return Problem("malformed-json", f"Nest the body at most {MAX_DEPTH} levels deep.")
