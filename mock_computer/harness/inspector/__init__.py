@@ -1,0 +1,1 @@
+"""The inspector's pages and private routes. Looking through them changes nothing."""

@@ -1,0 +1,59 @@
+"""A session's files and artifacts. Bytes leave as opaque downloads, whatever their name claims."""
+
+import stat
+from typing import Any
+
+from starlette.responses import Response
+
+from mock_computer.domain.artifacts import newest_first
+from mock_computer.harness.guards import ADMIN
+from mock_computer.harness.inspector.addressing import SESSION, session_of
+from mock_computer.runtime.disk import content_type_of
+from mock_computer.web.call import Call
+from mock_computer.web.routing import Routes
+from mock_computer.web.streaming import BYTES, Download
+
+routes = Routes(SESSION, ADMIN)
+_LISTED = 500
+
+
+@routes.add("GET /files", "admin.internal.files", documented=False)
+async def listing(call: Call, path: str = "") -> dict[str, Any]:
+    session = session_of(call)
+    entries, artifacts = call.machine.workspace(session).listing(path, ""), newest_first(session)
+    return {
+        "files": [
+            {
+                "path": entry.path,
+                "is_dir": stat.S_ISDIR(entry.status.st_mode),
+                "size": entry.status.st_size,
+                "content_type": content_type_of(entry.path),
+            }
+            for entry in entries[:_LISTED]
+        ],
+        "file_count": len(entries),
+        "artifacts": [
+            {
+                "id": artifact.id,
+                "filename": artifact.filename,
+                "origin": artifact.origin,
+                "size": artifact.blob.size,
+                "content_type": artifact.content_type,
+            }
+            for artifact in artifacts[:_LISTED]
+        ],
+        "artifact_count": len(artifacts),
+    }
+
+
+@routes.add("GET /file", "admin.internal.file", documented=False)
+async def read_file(call: Call, path: str) -> Response:
+    file = call.machine.workspace(session_of(call)).open(path)
+    return Download.of_file(call, file, BYTES, filename=path.rpartition("/")[2])
+
+
+@routes.add("GET /artifacts/{artifact_id}", "admin.internal.artifact", documented=False)
+async def read_artifact(call: Call, artifact_id: str) -> Response:
+    artifact = session_of(call).artifact(artifact_id)
+    file = call.machine.disk.file_of(artifact).open("rb")
+    return Download.of_file(call, file, BYTES, filename=artifact.filename)

@@ -1,0 +1,123 @@
+"""What exists right now: projects, their sessions, and what each session is waiting for."""
+
+import re
+from typing import Any, get_args
+
+from mock_computer import __version__
+from mock_computer.domain.operations import OPERATIONS
+from mock_computer.domain.problems import CATALOGUE
+from mock_computer.domain.project import Project
+from mock_computer.domain.sandbox import Sandbox
+from mock_computer.domain.session import Session
+from mock_computer.domain.work import Work
+from mock_computer.harness.bench import bench_of
+from mock_computer.harness.guards import ADMIN
+from mock_computer.harness.inspector.addressing import PROJECT
+from mock_computer.runtime.incidents import Mishap
+from mock_computer.scenario.fault_rules import OPTIONS, FaultRule
+from mock_computer.web.call import Call
+from mock_computer.web.routing import Routes
+
+routes = Routes("", ADMIN)
+_GATE = re.compile(r"gate `(.*)`", re.DOTALL)
+
+
+def _live_sandboxes(project: Project) -> list[Sandbox]:
+    return [sandbox for sandbox in project.sandboxes.values() if sandbox.state != "released"]
+
+
+def _sessions(project: Project) -> list[Session]:
+    return [session for box in _live_sandboxes(project) for session in box.sessions.values()]
+
+
+def _state(session: Session) -> str:
+    work = session.work
+    if session.control.human:
+        return "human"
+    if work is None:
+        return "idle"
+    return "asking" if work.question else "running"
+
+
+def _awaited_gate(session: Session) -> str | None:
+    found = session.work and _GATE.fullmatch(session.work.waiting_for)
+    return found[1] if found else None
+
+
+def _question(work: Work) -> dict[str, Any] | None:
+    if (question := work.question) is None:
+        return None
+    options = []
+    if not work.parent.questions_end_turns:  # where they do, a client gets no options either
+        asked = next(fact for fact in reversed(work.parent.log.facts) if fact.kind == "question")
+        options = asked.data.get("options", [])
+    texts = work.redaction().strings({"text": question.text, "options": options})
+    return {"id": question.id, **texts}
+
+
+def _brief(session: Session) -> dict[str, Any]:
+    return {"name": session.name, "sandbox_id": session.parent.id, "state": _state(session)}
+
+
+def session_status(session: Session) -> dict[str, Any]:
+    turn = None
+    if work := session.work:
+        turn = {
+            "id": work.turn_id,
+            "number": work.number,
+            "scenario": work.scenario,
+            "waiting_for": work.waiting_for,
+            "gate": _awaited_gate(session),
+            "question": _question(work),
+        }
+    return _brief(session) | {
+        "label": session.secrets.redaction().text(session.label),
+        "generation": session.task.generation if session.task else None,
+        "artifacts": len(session.artifacts),
+        "turn": turn,
+    }
+
+
+@routes.add("GET /__mock/internal/overview", "admin.internal.overview", documented=False)
+async def overview(call: Call) -> dict[str, Any]:
+    projects = [
+        {"id": project.id, "sessions": [_brief(session) for session in _sessions(project)]}
+        for project in call.world.projects.values()
+    ]
+    return {"version": __version__, "projects": projects}
+
+
+@routes.add(f"GET {PROJECT}/status", "admin.internal.status", documented=False)
+async def project_status(call: Call) -> dict[str, Any]:
+    project, bench = call.project, bench_of(call)
+    severities = [finding["severity"] for finding in bench.audit.findings()]
+    return {
+        "now": project.clock.now(),
+        "clock": project.options.clock,
+        "token": project.first_sandbox().token,
+        "sandboxes": [{"id": box.id, "state": box.state} for box in _live_sandboxes(project)],
+        "open_gates": sorted(project.open_gates),
+        "awaited_gates": sorted(set(filter(None, map(_awaited_gate, _sessions(project))))),
+        "faults": [armed.describe() for armed in bench.faults.armed],
+        "errors": severities.count("error"),
+        "warnings": severities.count("warning"),
+    }
+
+
+@routes.add("GET /__mock/internal/vocabulary", "admin.internal.vocabulary", documented=False)
+async def vocabulary() -> dict[str, Any]:
+    """What the forms offer, so that they can't fall behind what the admin API takes."""
+    fields = FaultRule.model_fields
+    effects = {
+        effect: [
+            {"name": name, "help": fields[name].description, "default": fields[name].default}
+            for name in options
+        ]
+        for effect, options in OPTIONS.items()
+    }
+    return {
+        "operations": sorted(OPERATIONS),
+        "effects": effects,
+        "problems": list(CATALOGUE),
+        "incidents": [*get_args(Mishap), "download"],
+    }

@@ -1,0 +1,112 @@
+"""Events and requests in a line each. A payload is fetched only when somebody opens it."""
+
+import json
+from collections.abc import Mapping
+from itertools import chain, islice
+from typing import Any
+
+from mock_computer.domain.events import EventLog, Fact
+from mock_computer.domain.secrets import Redaction
+from mock_computer.harness.journal import Entry
+
+Row = dict[str, Any]
+
+_WIDTH = 200
+_GISTS = ("summary", "question", "text", "title", "command", "state")
+
+
+def _is_picture(payload: Any) -> bool:
+    return (
+        isinstance(payload, dict)
+        and str(payload.get("media_type")).startswith("image/")
+        and isinstance(payload.get("data"), str)
+    )
+
+
+def redacted(fact: Fact, event: Mapping[str, Any], redaction: Redaction) -> dict[str, Any]:
+    """Once more, since a text may have been logged before a client called it a secret."""
+    if fact.kind == "screenshot":
+        return dict(event)
+    return {**event, "payload": redaction.strings(event["payload"])}
+
+
+def event_row(fact: Fact, event: Mapping[str, Any]) -> Row:
+    payload = event["payload"]
+    label, gist = _in_brief(fact, payload)
+    row: Row = {"id": fact.id, "at": fact.at, "type": event["type"], "gist": _one_line(gist)}
+    if label:
+        row["label"] = label
+    if _is_picture(payload):
+        row["picture"] = True
+    if fact.result:
+        row["status"] = fact.result.ending.status
+    return row
+
+
+def _in_brief(fact: Fact, payload: Any) -> tuple[str | None, str]:
+    """A word that qualifies the event's type, and what the event says."""
+    if _is_picture(payload):
+        return None, payload["media_type"]
+    if fact.kind == "emitted":
+        known = (payload.get(key) for key in _GISTS) if isinstance(payload, dict) else ()
+        text = next((text for text in known if isinstance(text, str)), None)
+        return None, text or json.dumps(payload, ensure_ascii=False)
+    if fact.usage:
+        return None, f"{fact.usage.tokens.total:,} tokens"
+    if fact.kind == "controller_changed":
+        return fact.controller, fact.data["trigger"]
+    gist = next((payload[key] for key in _GISTS if key in payload), "")
+    if fact.result:
+        return payload["terminal_reason"], gist
+    if fact.kind == "input":
+        return fact.data["kind"], gist
+    if "exit_code" in payload:
+        return f"exit {payload['exit_code']}", gist
+    if "activity_id" in payload and payload["state"] != "completed":
+        return payload["state"], gist
+    return None, gist
+
+
+def _one_line(text: str) -> str:
+    line = " ".join(text[: 2 * _WIDTH].split())
+    return line if len(line) <= _WIDTH else f"{line[:_WIDTH]}…"
+
+
+def request_row(entry: Entry, log: EventLog | None) -> Row:
+    """`log` is that of the request's session, where its repeats are wanted."""
+    row: Row = {**entry.describe(), "at": entry.at, "after_event": entry.after_event}
+    del row["request"]
+    if entry.operation and entry.operation.endswith(".events") and entry.status == 200:
+        row["stream"] = {"cursor": entry.cursor, "events": entry.events}
+        if log and entry.operation == "agent.events":
+            row["repeats"] = _repeats(entry, log)
+    return row
+
+
+def _repeats(entry: Entry, log: EventLog) -> list[Row]:
+    """The runs of events that reached this stream's client more than once."""
+    effect = entry.fault.effect if entry.fault else None
+    doubled = effect == "duplicate_events"
+    if not (doubled or entry.resent):
+        return []
+    cursor = entry.cursor or 0
+    fresh = range(log.position_after(cursor), len(log.facts)) if doubled else ()
+    positions = chain(entry.resent, fresh)
+    wanted = (log.facts[at].id for at in positions if log.facts[at].kind != entry.skipped_kind)
+    sent = list(islice(wanted, entry.events // 2 if doubled else entry.events))
+    again = [event_id for event_id in sent if event_id <= cursor]
+    runs = {
+        "rewound" if effect == "rewind_stream" else "redelivered": again,
+        "duplicated": sent if doubled else [],
+    }
+    return [
+        {
+            "why": why,
+            "first": ids[0],
+            "last": ids[-1],
+            "count": len(ids),
+            "pictures": entry.skipped_kind is None,
+        }
+        for why, ids in runs.items()
+        if ids
+    ]

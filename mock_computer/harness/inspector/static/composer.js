@@ -1,0 +1,79 @@
+// The box at the bottom. It sends a goal, a steer or an answer: whichever the session can take.
+
+import { act, report } from "./acting.js";
+import { adminPath, get, sessionPath } from "./api.js";
+import { button, byId, draw, h, onSubmit } from "./dom.js";
+
+const MODES = {
+  run: { label: "Goal", verb: "Run", hint: "Give the agent a goal" },
+  steer: { label: "Steer", verb: "Steer", hint: "Steer the running turn" },
+  answer: { label: "Answer", verb: "Answer", hint: "Answer the question" },
+};
+const form = byId("composer");
+const fields = form.elements;
+let place, session, listedFor;
+let sending = false;
+
+const mode = () => (session.turn ? (session.turn.question ? "answer" : "steer") : "run");
+
+export function showComposer(latestPlace, latestSession) {
+  [place, session] = [latestPlace, latestSession];
+  form.hidden = !session;
+  if (!session) return;
+  const { label, verb, hint } = MODES[mode()];
+  const held = session.state === "human";
+  fields.text.ariaLabel = label;
+  fields.text.placeholder = held ? "Release control to talk to the agent" : hint;
+  fields.text.required = !(mode() === "run" && fields.scenario.value);
+  fields.send.disabled = held;
+  draw(fields.send, verb, () => verb);
+  fields.scenario.hidden = mode() !== "run";
+  fields.generation.hidden = session.generation !== null; // a session's first run settles it
+  draw(
+    byId("question"),
+    session.turn?.question,
+    (question) =>
+      question && [
+        h("p", question.text),
+        question.options.map((option) => button("", option, () => submit(option))),
+      ],
+  );
+  if (listedFor !== place.project) listScenarios();
+}
+
+async function listScenarios() {
+  listedFor = place.project;
+  const listing = await get(`${adminPath(place)}/scenarios`).catch(report);
+  if (!listing) return;
+  const chosen = fields.scenario.value;
+  draw(fields.scenario, listing.scenarios, (scenarios) => [
+    h("option", { value: "" }, "Any scenario"),
+    scenarios.map(({ name, description }) =>
+      h("option", { value: name, title: description, selected: name === chosen }, name),
+    ),
+  ]);
+}
+
+function bodyFor(text) {
+  const { turn, generation } = session;
+  if (turn) return { text, turn_id: turn.id, question_id: turn.question?.id };
+  const scenario = fields.scenario.value && `[scenario:${fields.scenario.value}]`;
+  return {
+    text: `${text} ${scenario}`.trim(),
+    generation: generation ?? Number(fields.generation.value),
+  };
+}
+
+async function submit(text) {
+  if (sending) return;
+  sending = true;
+  const accepted = await act(`${sessionPath(place)}/${mode()}`, bodyFor(text));
+  sending = false;
+  if (accepted && fields.text.value === text) fields.text.value = "";
+  fields.text.focus();
+}
+
+onSubmit(form, () => submit(fields.text.value));
+// Scenario files reload while the server runs.
+fields.scenario.onfocus = fields.scenario.onpointerenter = listScenarios;
+fields.scenario.onchange = () => showComposer(place, session);

@@ -1,0 +1,65 @@
+// What the session is doing and waiting for, with the buttons that can move it on.
+
+import { act } from "./acting.js";
+import { sessionPath } from "./api.js";
+import { button, byId, draw, h, tag } from "./dom.js";
+import { createSession } from "./empty.js";
+import { count, STATES } from "./format.js";
+import { setGate } from "./levers.js";
+
+/** `session` and `project` are their statuses, and missing once they are gone. */
+export function showHeading(place, session, project) {
+  const sandboxes = project?.sandboxes;
+  draw(byId("heading"), [place, session, sandboxes], () =>
+    place.name ? sessionHeading(place, session, sandboxes) : projectHeading(place, sandboxes),
+  );
+}
+
+const title = (name, tags, line) =>
+  h("div.grow", h("div.line", h("h1.clip", name), tags), h("p.clip", line));
+
+function projectHeading(place, sandboxes) {
+  if (!sandboxes) return title(place.project, tag("faint", "gone"));
+  const running = sandboxes.filter((sandbox) => sandbox.state === "running").length;
+  return [
+    title(place.project, tag("faint", "project"), `${count(running, "Computer")} running`),
+    button("", "New session", () => createSession(place)),
+  ];
+}
+
+function sessionHeading(place, session, sandboxes) {
+  if (!session) return title(place.name, tag("faint", "gone"));
+  const { turn, state, generation, label } = session;
+  const route = sessionPath(place);
+  const sandbox = sandboxes.find(({ id }) => id === place.sandbox);
+  const tags = [
+    tag(STATES[state].tone, state === "human" ? "a person has control" : STATES[state].word),
+    generation && tag("faint", `/v${generation}`),
+    sandbox?.state === "paused" && tag("warn", "sandbox paused"),
+    h("span.clip.faint", label),
+  ];
+  const controller = state === "human" ? "agent" : "human";
+  return [
+    title(place.name, tags, turn ? activity(turn) : "No turn is in progress"),
+    h(
+      "div.line",
+      turn?.gate &&
+        button(".primary", `Open gate ${turn.gate}`, () => setGate(place, turn.gate, "open")),
+      turn && button("", "Cancel turn", () => act(`${route}/cancel`, { turn_id: turn.id })),
+      button("", state === "human" ? "Release control" : "Take control", () =>
+        act(`${route}/control`, { controller }),
+      ),
+    ),
+  ];
+}
+
+function activity({ number, scenario, waiting_for, gate }) {
+  const awaited = gate
+    ? ["gate ", h("code", gate)]
+    : waiting_for.replace(/^wait of (.*)/, "$1 to pass");
+  return [
+    `Turn ${number} plays `,
+    h("code", scenario),
+    waiting_for && [" · waiting for ", awaited],
+  ];
+}
