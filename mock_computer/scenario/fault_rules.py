@@ -2,7 +2,16 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_validator,
+)
 
 from mock_computer.domain.operations import OPERATIONS, RESUMABLE_STREAMS, STREAMS, selects
 from mock_computer.domain.problems import CATALOGUE, suggestion
@@ -86,6 +95,17 @@ class FaultRule(BaseModel):
             raise ValueError(f"names no effect. {suggestion(effect, OPTIONS)}")
         return effect
 
+    @field_validator("times", "events", mode="wrap")
+    @classmethod
+    def _number_or_word(
+        cls, value: object, validate: ValidatorFunctionWrapHandler, field: ValidationInfo
+    ) -> object:
+        try:
+            return validate(value)
+        except ValidationError:  # which would tell of one half of the union only
+            word = "always" if field.field_name == "times" else "all"
+            raise ValueError(f"must be a whole number from 1, or `{word}`.") from None
+
     @field_validator("problem")
     @classmethod
     def _known_problem(cls, problem: str | None) -> str | None:
@@ -106,9 +126,10 @@ class FaultRule(BaseModel):
             raise ValueError("`delay` needs `by`.")
         streams = _ONLY_ON.get(self.effect)
         if streams and not any(self.covers(operation) for operation in streams):
+            needed = "a stream" if streams == STREAMS else "a stream with a cursor"
             nearest = suggestion(self.operation, streams)
             raise ValueError(
-                f"`{self.effect}` needs a stream, unlike `{self.operation}`. {nearest}"
+                f"`{self.effect}` needs {needed}, unlike `{self.operation}`. {nearest}"
             )
         return self
 
