@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 from mock_computer.domain.project import Project
@@ -59,6 +60,9 @@ def timeline_text(project: Project, bench: Bench, renderers: Renderers, after: i
 
 def event_gist(event: Mapping[str, Any]) -> str:
     payload = event["payload"] if isinstance(event["payload"], dict) else {}
+    with suppress(KeyError, TypeError):  # a scenario can emit any payload
+        if event["type"].startswith("usage"):
+            return f"{payload['usage']['llm']['total_tokens']} tokens"
     gist = next((payload[key] for key in _GISTS if key in payload), None)
     text = "" if gist is None else json.dumps(gist, ensure_ascii=False)
     return f"{payload['terminal_reason']} {text}" if "terminal_reason" in payload else text

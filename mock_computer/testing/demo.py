@@ -29,7 +29,7 @@ def demo() -> None:
 
         print("\nSending it again could do the work twice. A correct client looks first.")
         turns = _send(http, "GET", f"{_AGENT}/turns")["turns"]
-        print(f"  It finds {verdict.counted(len(turns), 'turn')}, so it follows the events.\n")
+        print(f"\nIt finds {verdict.counted(len(turns), 'turn')}, so it follows the events.")
         for event in _events(http):
             print(f"< event {event['event_id']:<3}{event['type']:<16}{event_gist(event)}".rstrip())
             if event["type"] == "needs_input":
