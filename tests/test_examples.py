@@ -1,0 +1,99 @@
+import re
+import sys
+
+import pytest
+from careful import mistakes
+from careless import CarelessSession
+from client import Refused, Session
+
+from mock_computer.testing.sweep_cases import cases_of
+from tests.harness.wire import fired
+from tests.support import ROOT, cli, ok
+
+EFFECTS = [
+    ("*", "lose_response", {"how": "reset"}),
+    ("*", "lose_request", {}),
+    ("*", "error", {"problem": "internal", "applied": True}),
+    ("*", "delay", {"by": "1ms"}),
+    ("*", "truncate", {"after_bytes": 20}),
+    ("*", "fragment", {"bytes": 500}),
+    ("agent.events", "drop_stream", {"after_events": 1, "mid_event": True}),
+    ("agent.events", "duplicate_events", {}),
+    ("agent.events", "rewind_stream", {}),
+]
+
+
+def assert_all_is_well(project, rule=None):
+    assert mistakes(project.http) == [], rule
+    assert project.audit() == [], rule
+    assert ok(project.http.get("/sessions")) == {"sessions": []}, rule
+
+
+@pytest.mark.parametrize(("operation", "effect", "options"), EFFECTS, ids=[e[1] for e in EFFECTS])
+def test_the_correct_client_stands_a_fault_on_every_third_request(
+    project, operation, effect, options
+):
+    for skip in range(0, 60, 3):
+        project.fault(operation, effect, skip=skip, **options)
+    assert mistakes(project.http) == []
+    assert sum(fired(project)) >= 2
+    assert {finding["rule"] for finding in project.audit()} == {"unused-fault"}
+
+
+@pytest.mark.parametrize(
+    ("operation", "effect"), [("agent.run", "hang"), ("agent.events", "stall_stream")]
+)
+def test_the_correct_client_stands_silence(project, operation, effect):
+    project.fault(operation, effect)
+    project.http.timeout = 0.5
+    assert_all_is_well(project)
+
+
+def test_the_correct_client_passes_every_case_of_a_sweep(server, project):
+    """In this process, which spares starting one for each case."""
+    assert_all_is_well(project)
+    requests = ok(project.http.get(f"/__mock/internal/projects/{project.id}/trace"))["requests"]
+    cases = cases_of(requests[:-1], only=())
+    assert len(cases) > 50
+    for case in cases:
+        broken = server.project()
+        broken.fault(**case.fault)
+        assert_all_is_well(broken, case.fault)
+        broken.delete()
+
+
+def test_the_client_collects_a_late_download_once_and_no_upload(project, tmp_path):
+    session = Session(project.http, "main", print)
+    session.create()
+    ok(project.http.post("/v1/sessions/main/artifacts?filename=input.txt", content=b"Mine"))
+    for text in ("first", "second"):
+        project.incident("download", session="main", filename="invoice.csv", text=text)
+        session.collect(tmp_path)
+    assert sorted(path.read_text() for path in tmp_path.glob("*/*")) == ["first", "second"]
+    assert len(project.journal(operation="artifacts.read")) == 2
+
+
+def test_the_client_takes_a_refusal_for_a_refusal_unless_it_was_repeating_itself(project):
+    Session(project.http, "main", print).create()
+    with pytest.raises(Refused, match="session-name-taken"):
+        Session(project.http, "main", print).create()
+
+
+def test_the_careless_client_passes_plainly(project):
+    assert (mistakes(project.http, CarelessSession), project.audit()) == ([], [])
+
+
+def test_the_correct_client_runs_as_a_program():
+    done = cli("run", "--", sys.executable, "examples/careful.py", cwd=ROOT)
+    assert (done.returncode, "0 errors, 0 warnings" in done.stderr) == (0, True)
+
+
+def test_a_sweep_finds_the_three_planted_bugs():
+    flags = ["--only", "agent.run", "--only", "agent.events", "--max-cases", 8, "--jobs", 2]
+    done = cli("sweep", *flags, "--", sys.executable, "examples/careless.py", cwd=ROOT)
+    assert done.returncode == 1
+    assert re.findall(r"(?m)^FAILED (.*) \(\d", done.stdout) == [
+        "blind-run-retry",
+        "resume-without-cursor",
+        "agent.events: every event comes twice, and the command exited with 1",
+    ]

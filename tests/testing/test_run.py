@@ -1,0 +1,84 @@
+import json
+import signal
+
+import pytest
+
+from tests.harness.wire import needs
+from tests.support import cli, eventually
+from tests.testing.commands import BLIND_RETRY, is_gone, script, started
+
+pytestmark = needs("curl")
+LOST_RUN = json.dumps({"operation": "agent.run", "effect": "lose_response"})
+
+
+def test_the_command_gets_a_project_with_the_given_options(tmp_path):
+    (tmp_path / "mine.yaml").write_text("result: {summary: Mine}")
+    command = script("""
+        cat; env | grep -E '^(MOCK_COMPUTER|PINE_SANDBOX)_|^HTTP_PROXY' | cut -d= -f1 | sort | xargs
+        call /sessions -d '{"name": "a"}' >/dev/null
+        call /v1/sessions/a/agent/run -d '{"goal": "[scenario:mine]"}' >/dev/null
+        call /v1/sessions/a/agent/events | tail -2
+    """)
+    flags = ["--scenarios", tmp_path, "--clock", "manual", "--proxy"]
+    done = cli("run", *flags, "--", *command, input="typed\n")
+    typed, names, result, _ = done.stdout.splitlines()
+    assert (done.returncode, typed) == (0, "typed")
+    assert names.split() == [
+        "HTTP_PROXY",
+        *(f"MOCK_COMPUTER_{name}" for name in ("PROJECT", "TOKEN", "URL")),
+        *(f"PINE_SANDBOX_{name}" for name in ("API_KEY", "CONTROL_HOST", "ENDPOINT")),
+    ]
+    event = json.loads(result.removeprefix("data: "))
+    assert (event["payload"]["summary"], event["ts"][:19]) == ("Mine", "2026-01-01T00:00:00")
+    assert done.stderr == "mock-computer audit of 3 requests: 0 errors, 0 warnings\n"
+
+
+@pytest.mark.parametrize(("own", "status"), [(0, 1), (7, 7)])
+def test_an_audit_error_fails_a_command_that_passed(own, status):
+    done = cli("run", "--fault", LOST_RUN, "--", *script(f"{BLIND_RETRY} exit {own}"))
+    assert done.returncode == status
+    assert done.stderr.count("error blind-run-retry (session a, request #2, request #3)") == 1
+    assert "[fault: lose_response]" in done.stderr
+
+
+def test_warnings_pass_and_nothing_is_left_behind(tmp_path):
+    command = script("""
+        sleep 600 & echo $!
+        (set -m; sleep 600 & echo $!)
+        call /sessions -d '{"name": "a"}' >/dev/null
+        call /sessions/a/exec -d '{"command": "sleep 600 & echo pid $!"}' | grep -o 'pid [0-9]*'
+    """)
+    done = cli("run", "--fault", LOST_RUN, "--", *command, env={"TMPDIR": str(tmp_path)})
+    assert (done.returncode, "warning unused-fault" in done.stderr) == (0, True)
+    first, second, _, third = done.stdout.split()
+    assert eventually(lambda: all(map(is_gone, (first, second, third))))
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_signals_reach_the_command_and_its_death_is_the_status():
+    traps = 'for name in INT HUP QUIT; do trap "echo $name" $name; done'
+    command = script(f"{traps}; echo ready; while :; do sleep 1 & wait; done")
+    with started("run", "--", *command) as process:
+        assert process.stdout.readline() == "ready\n"
+        for name in ("INT", "HUP", "QUIT"):
+            process.send_signal(signal.Signals[f"SIG{name}"])
+            assert process.stdout.readline() == f"{name}\n"
+        process.terminate()
+        assert process.wait(30) == 128 + signal.SIGTERM
+        assert "audit of 0 requests" in process.stderr.read()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "told"),
+    [
+        (["--", "no-such-program"], 127, "no-such-program"),
+        (["--fault", '{"operation":"agent.rum","effect":"hang"}', "--", "true"], 2, "agent.run"),
+        (["--fault", "{operation}", "--", "true"], 2, "JSON"),
+        (["--", *script('call "/__mock/projects/$MOCK_COMPUTER_PROJECT" -X DELETE')], 1, "deleted"),
+    ],
+    ids=["program", "rule", "json", "deleted"],
+)
+def test_a_mistake_gets_one_line(arguments, status, told):
+    done = cli("run", *arguments)
+    [line] = done.stderr.splitlines()
+    assert (done.returncode, told in line) == (status, True)
