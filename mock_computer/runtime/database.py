@@ -6,7 +6,6 @@ import asyncio
 import logging
 import os
 import sqlite3
-from collections.abc import Callable
 from pathlib import Path
 
 import aiosqlite
@@ -44,7 +43,6 @@ class _Batch:
         self.removals: list[tuple[str, str]] = []
         self.saves: dict[Record, None] = {}  # new records are in creation order
         self.facts: dict[EventLog, list[Fact]] = {}
-        self.actions: list[Callable[[], object]] = []
         self.begun = asyncio.Event()
         self.settled = asyncio.Event()
         self.stored = False
@@ -134,10 +132,6 @@ class Database:
         if _alive(record.parent):
             self._changing().removals.append(codec.key_range(record))
 
-    def after_commit(self, action: Callable[[], object]) -> None:
-        """Calls `action` once all that changes up to the next await is on disk, or else never."""
-        self._changing().actions.append(action)
-
     @property
     def pending(self) -> bool:
         return self._unstored is not None
@@ -176,11 +170,6 @@ class Database:
             return
         if self._unstored is batch:
             self._unstored = None
-        for action in batch.actions:
-            try:
-                action()
-            except Exception:
-                logger.exception("Cleaning up after a commit failed.")
 
 
 def _alive(record: Record | World) -> bool:

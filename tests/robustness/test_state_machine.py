@@ -97,7 +97,7 @@ class Client(RuleBasedStateMachine):
 
     @rule(cursor=st.integers(0, 40), cut_every=st.integers(1, 4))
     def resume(self, cursor, cut_every):
-        """From any cursor, through any number of cuts, every later event arrives as it is logged."""
+        """From any cursor, through any number of cuts, every later event arrives."""
         wanted, got = [event for event in self.events if event["event_id"] > cursor], []
         while len(got) < len(wanted):
             self.project.fault("agent.events", "drop_stream", after_events=cut_every)

@@ -107,39 +107,31 @@ def test_removing_a_session_removes_all_below_it(tmp_path):
     assert run_sql(tmp_path, "SELECT * FROM events") == []
 
 
-def test_committed_covers_changes_made_during_an_earlier_commit(tmp_path, caplog):
+def test_committed_covers_changes_made_during_an_earlier_commit(tmp_path):
     async def change(database, world):
         clock = world.projects["default"].clock
         clock.advanced = 1
         await asyncio.sleep(0)  # the writer takes the first batch
         clock.advanced = 2
-        seen = []
-        database.after_commit(lambda: 1 / 0)
-        database.after_commit(lambda: seen.append(database.pending))
         impatient = asyncio.create_task(database.committed())
         await asyncio.sleep(0)
         impatient.cancel()
         assert database.pending
-        assert seen == []
         await database.committed()
-        assert seen == [False]
+        assert not database.pending
         query = "SELECT json_extract(body, '$.advanced') FROM records WHERE kind = 'clock'"
         assert run_sql(tmp_path, query) == [(2,)]
 
     play(tmp_path, change)
-    assert "ZeroDivisionError" in caplog.text
-    caplog.clear()
 
 
 def test_a_failed_commit_is_final_and_stores_none_of_its_batch(tmp_path, caplog):
     load(tmp_path)
     refuse = "CREATE TRIGGER full BEFORE INSERT ON events BEGIN SELECT RAISE(FAIL, 'no room'); END"
     run_sql(tmp_path, refuse)
-    cleaned = []
 
     async def change(database, world):
         start_work(world)
-        database.after_commit(lambda: cleaned.append(True))
         for _ in range(3):
             with pytest.raises(CommitFailed, match="no room"):
                 await database.committed()
@@ -148,7 +140,6 @@ def test_a_failed_commit_is_final_and_stores_none_of_its_batch(tmp_path, caplog)
             await asyncio.sleep(0)
 
     play(tmp_path, change)
-    assert cleaned == []
     assert [record.levelname for record in caplog.records] == ["ERROR"]
     project = load(tmp_path).projects["default"]
     assert (project.first_sandbox().sessions, project.clock.advanced) == ({}, 0)
