@@ -49,12 +49,12 @@ def new_project(client: Client, **options: object) -> str:
     return f"/__mock/projects/{project['id']}"
 
 
-def play(client: Client, steps: list[object], generation: int = 1) -> str:
+def play(client: Client, steps: list[object]) -> str:
     """Runs these steps in the session `bench` of a new project, as far as they get at once."""
     project = new_project(client)
     client.call("PUT", f"{project}/scenarios/default", {"steps": steps})
     client.call("POST", "/sessions", {"name": "bench"})
-    client.call("POST", f"/v{generation}/sessions/bench/agent/run", {"goal": "Go"})
+    client.call("POST", f"{AGENT}/run", {"goal": "Go"})
     client.call("POST", f"{project}/clock/advance", {"by": 0})
     return project
 
@@ -81,17 +81,31 @@ def start() -> Iterator[Row]:
 
 
 def reads() -> Iterator[Row]:
+    logging, prism_logging = servers.OURS_LOGGING, servers.PRISM_LOGGING
+    trials: dict[str, Callable[[], float]] = {}
     with ExitStack() as stack:
-        present = [item for item in (OURS, BASELINE, PRISM) if item.program]
-        ports = {item.name: stack.enter_context(started(item)).port for item in present}
-        client = stack.enter_context(Client(ports[OURS.name]))
-        play(client, steps(1))
-        messages = dict.fromkeys(ports, request("GET", "/status"))
-        messages[OURS.name] = request("GET", AGENT, client.token)
-        rates = in_turns({n: partial(answers_per_second, ports[n], messages[n], 2) for n in ports})
-    for other, floor in ((BASELINE, 0.5), (PRISM, 2)):
-        theirs = rates.get(other.name)
-        yield Row("Status reads", "a second", rates[OURS.name], other.name, theirs, at_least=floor)
+        for contender in (OURS, logging, BASELINE, PRISM, prism_logging):
+            if contender.program:
+                port, message = (
+                    stack.enter_context(started(contender)).port,
+                    request("GET", "/status"),
+                )
+                if contender in (OURS, logging):
+                    client = stack.enter_context(Client(port))
+                    play(client, steps(1))
+                    message = request("GET", AGENT, client.token)
+                trials[contender.name] = partial(answers_per_second, port, message, 2)
+        rates = in_turns(trials)
+    for ours, other, floor in (
+        (OURS, BASELINE, 0.5),
+        (OURS, PRISM, 2),
+        (logging, prism_logging, 2),
+    ):
+        measure, theirs = (
+            "Status reads" + (", logging" if ours is logging else ""),
+            rates.get(other.name),
+        )
+        yield Row(measure, "a second", rates[ours.name], other.name, theirs, at_least=floor)
 
 
 def cycle() -> Iterator[Row]:

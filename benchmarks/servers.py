@@ -11,7 +11,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import psutil
@@ -73,6 +73,12 @@ WIREMOCK = Contender(
 )
 PRISM = Contender(
     "Prism", _npm("prism"), lambda port: ["mock", "-v", "silent", "-p", port, "prism.json"]
+)
+OURS_LOGGING = replace(
+    OURS, name="logging", arguments=lambda port: ["-m", "mock_computer", "serve", "--port", port]
+)
+PRISM_LOGGING = replace(
+    PRISM, name="Prism, logging", arguments=lambda port: ["mock", "-p", port, "prism.json"]
 )
 AIMOCK = Contender(
     "aimock",

@@ -66,13 +66,12 @@ def follow(
     wake = asyncio.Event()
     log.changed.connect(wake.set)
 
-    def frame(fact: Fact) -> bytes:
-        key = (generation, fact.id)
-        if (encoded := log.frames.get(key)) is None:
-            event = render(log, fact)
-            head = f"id: {fact.id}\nevent: {event['type']}\n".encode()
-            encoded = log.frames[key] = head + data_line(event)
-        return encoded
+    frames = log.frames.setdefault(generation, {})
+
+    def encode(fact: Fact) -> bytes:
+        event = render(log, fact)
+        head = f"id: {fact.id}\nevent: {event['type']}\n".encode()
+        return frames.setdefault(fact.id, head + data_line(event))
 
     async def chunks() -> AsyncIterator[bytes]:
         while not (subscription.complete or subscription.interrupted):
@@ -83,7 +82,7 @@ def follow(
             batch = bytearray()
             for fact in facts:
                 if fact.kind != skip:
-                    batch += frame(fact)
+                    batch += frames.get(fact.id) or encode(fact)
                 if len(batch) >= _BYTES_PER_WRITE:
                     yield bytes(batch)
                     batch.clear()

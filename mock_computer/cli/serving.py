@@ -59,6 +59,7 @@ def serve(quiet: bool, **given: Any) -> None:
     from mock_computer.server import StartError
 
     gc.freeze()
+    gc.set_threshold(10_000)  # the default collects in the middle of every few requests
     gc.enable()
     console, log = Console(), logging.getLogger("mock_computer")
     log.addHandler(console)

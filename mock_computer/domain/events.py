@@ -48,7 +48,7 @@ class EventLog(Record):
         self.facts: list[Fact] = []
         self.subscriptions: set[Subscription] = set()
         self.changed: Signal[[]] = Signal()
-        self.frames: dict[tuple[Generation, int], bytes] = {}  # each fact is encoded once
+        self.frames: dict[Generation, dict[int, bytes]] = {}  # each fact is encoded once
 
     @classmethod
     def open(cls, owner: Record, *, gaps: bool) -> EventLog:

@@ -8,8 +8,8 @@ from mock_computer.web.call import Call
 
 MASK = "***"
 _CREDENTIAL = re.compile(
-    r"(?:(?<=\b(?:ct|ps|pk|dt|bt|bg|ka)_)|(?<=/a/sbx-[0-9a-f]{16}\.))[0-9a-f]{32}"
-    r"|(?<=\bct_)local\b|(?<=\bpk_)local\b|\beyJ[\w-]+\.[\w-]+\.[\w-]+"
+    r"\b((?:ct|ps|pk|dt|bt|bg|ka)_|sbx-[0-9a-f]{16}\.)(?:[0-9a-f]{32}|local\b)"
+    r"|\beyJ[\w-]+\.[\w-]+\.[\w-]+"
 )
 _HIDDEN_FIELDS = ("secrets", "env", "bind_token", "key_assertion", "ciphertext", "restore_secrets")
 _LONGEST_TEXT = 2000
@@ -38,7 +38,9 @@ class Masking:
         if self._server_key:
             text = text.replace(self._server_key, MASK)
         # Clipped last, or the start of a secret could stay.
-        text = _CREDENTIAL.sub(MASK, text[: 2 * _LONGEST_TEXT])
+        text = text[: 2 * _LONGEST_TEXT]
+        if "_" in text or "." in text:  # most paths have neither, and the search is slow
+            text = _CREDENTIAL.sub(rf"\1{MASK}", text)
         return text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}… (clipped)"
 
     def body(self, payload: dict[str, Any]) -> Any:

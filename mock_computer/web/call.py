@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from starlette.requests import Request
@@ -79,16 +78,11 @@ class Call(Request):
             (b"x-computer-spec-version", b"1"),
         ]
         self._fields: dict[bytes, bytes] = dict(scope["headers"])
+        self.hostname = _hostname(self.header(b"host").lower())
 
     def header(self, name: bytes) -> str:
         """By its lower-case name. Empty when absent."""
         return self._fields.get(name, b"").decode("latin-1")
-
-    @cached_property
-    def hostname(self) -> str:
-        host = self.header(b"host").lower()
-        name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
-        return name.removesuffix(".")
 
     @property
     def origin(self) -> str:
@@ -208,3 +202,8 @@ class Call(Request):
                 self.sent_events += seen.count(b"}\n\n")
                 self._sent_tail = seen[-2:]
         await self._socket_send(message)
+
+
+def _hostname(host: str) -> str:
+    name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
+    return name.removesuffix(".")

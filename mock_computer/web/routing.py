@@ -6,9 +6,9 @@ the operation in a tree of path segments, and build its FastAPI route when it is
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import unquote
 
@@ -164,6 +164,7 @@ class _Node:
 class Router:
     def __init__(self, groups: Iterable[Routes]) -> None:
         self.operations = [operation for routes in groups for operation in routes.operations]
+        self._at = lru_cache(maxsize=256)(self._operations_at)
         self._root = _Node()
         self._parameters: dict[Operation, list[tuple[int, str]]] = {}
         for operation in self.operations:
@@ -177,21 +178,25 @@ class Router:
             node.by_method[operation.method] = operation
 
     def find(self, call: Call) -> Operation:
-        # Split before decoding: an object's name in the store holds encoded slashes.
-        segments = [unquote(part) for part in call.scope["raw_path"].decode().split("/")]
-        method = "GET" if call.method == "HEAD" else call.method
-        allowed: set[str] = set()
-        for node in self._root.matches(segments):
-            if operation := node.by_method.get(method):
-                parameters = self._parameters[operation]
-                call.scope["path_params"] = {name: segments[at] for at, name in parameters}
-                return operation
-            allowed.update(node.by_method)
-        if allowed:
-            methods = ", ".join(sorted(allowed))
+        by_method = self._at(call.scope["raw_path"])
+        if found := by_method.get("GET" if call.method == "HEAD" else call.method):
+            operation, call.scope["path_params"] = found
+            return operation
+        if by_method:
+            methods = ", ".join(sorted(by_method))
             call.reply_headers.append((b"allow", methods.encode()))
             raise Problem("method-not-allowed", f"This route takes {methods}.")
         paths = {operation.path for operation in self.operations if operation.documented}
         hint = suggestion(call.scope["path"], paths)
         hint = hint if hint.endswith("?") else "`/openapi.json` lists them."
         raise Problem("not-found", f"There is no such route. {hint}")
+
+    def _operations_at(self, raw_path: bytes) -> dict[str, tuple[Operation, Mapping[str, str]]]:
+        # Split before decoding: an object's name in the store holds encoded slashes.
+        segments = [unquote(part) for part in raw_path.decode().split("/")]
+        by_method: dict[str, tuple[Operation, Mapping[str, str]]] = {}
+        for node in self._root.matches(segments):
+            for method, operation in node.by_method.items():
+                parameters = {name: segments[at] for at, name in self._parameters[operation]}
+                by_method.setdefault(method, (operation, parameters))
+        return by_method
