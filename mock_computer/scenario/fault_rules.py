@@ -104,7 +104,7 @@ class FaultRule(BaseModel):
             return validate(value)
         except ValidationError:  # which would tell of one half of the union only
             word = "always" if field.field_name == "times" else "all"
-            raise ValueError(f"must be a whole number from 1, or `{word}`.") from None
+            raise ValueError(f"must be `{word}`, or a whole number from 1.") from None
 
     @field_validator("problem")
     @classmethod
