@@ -117,7 +117,7 @@ async def _refuse(call: Call, refusal: Problem, send: Send) -> None:
 
 def _internal(call: Call, error: Exception) -> Problem:
     if isinstance(error, OSError):  # a full disk, say
-        log.error("Request %s failed: %s", call.id, error)
+        log.error("Request %s failed: %s", call.id, Masking(call).text(str(error)))
         return Problem("internal", f"The server's machine refused: {error.strerror}.")
     log.exception("Request %s met a bug in mock-computer", call.id)
     return Problem("internal", "This is a bug in mock-computer. Its log has the traceback.")

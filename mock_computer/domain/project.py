@@ -12,6 +12,7 @@ from mock_computer.domain.sandbox import Sandbox
 from mock_computer.domain.signals import Signal
 
 if TYPE_CHECKING:
+    from mock_computer.domain.session import Session
     from mock_computer.domain.world import World
 
 
@@ -35,6 +36,7 @@ class Project(Record):
         self.sandboxes_by_create_id: dict[str, Sandbox] = {}
         self.grants: dict[str, Grant] = {}
         self.scenarios: dict[str, AddedScenario] = {}
+        self.sessions_with_secrets: dict[Session, None] = {}  # ordered, so masking repeats
         self.open_gates: set[str] = set()
         self.gate_opened: Signal[[]] = Signal()
 

@@ -130,6 +130,7 @@ class Session(Record):
     def add_secrets(self, added: Mapping[str, str]) -> None:
         if added:
             self.secrets.add(added)
+            self.project.sessions_with_secrets[self] = None
             self.world.secrets_changed.emit(self)
 
     def add_attachment(self, name: str) -> None:
@@ -154,7 +155,7 @@ class Session(Record):
             self.work.stop(RESTARTED)
         for run in self.author_runs.values():
             run.end(RESTARTED)
-        self.secrets = Secrets()
+        self._drop_secrets()
         self.world.secrets_changed.emit(self)
         self.control.set_idle_timer()
 
@@ -176,7 +177,11 @@ class Session(Record):
             run.end(CANCELED)
         self.interrupt_streams()
         self.control.idle_timer.cancel()
-        self.secrets = Secrets()
+        self._drop_secrets()
         del self.parent.sessions[self.name], self.world.tokens[self.token]
         self.forget()
         self.world.session_closed.emit(self)
+
+    def _drop_secrets(self) -> None:
+        self.secrets = Secrets()  # not emptied, since work that is ending still redacts with them
+        self.project.sessions_with_secrets.pop(self, None)

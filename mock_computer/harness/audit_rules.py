@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 
 from mock_computer.domain.artifacts import newest_first
 from mock_computer.domain.operations import RESUMABLE_STREAMS
+from mock_computer.domain.secrets import Redaction
 from mock_computer.domain.session import Session
 from mock_computer.harness.audit import Audit, Rule
 from mock_computer.harness.journal import Entry
-from mock_computer.harness.masking import redaction_for
+from mock_computer.harness.masking import secrets_of
 from mock_computer.web.call import Call
 
 _LOOKS = {
@@ -112,7 +113,7 @@ class SecretInText(Rule):
 
     def arrived(self, call: Call, entry: Entry) -> None:
         for name in _MESSAGES.get(entry.operation or "", ()):
-            text, redaction = (call.payload or {}).get(name), redaction_for(call)
+            text, redaction = (call.payload or {}).get(name), Redaction(secrets_of(call))
             redaction.everything(text)
             if redaction.names:
                 names = ", ".join(f"${secret}" for secret in sorted(redaction.names))

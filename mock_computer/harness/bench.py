@@ -15,6 +15,7 @@ from mock_computer.harness.audit_rules import RULES
 from mock_computer.harness.effects import EFFECTS, Respond
 from mock_computer.harness.faults import Faults
 from mock_computer.harness.journal import Entry, Journal
+from mock_computer.harness.masking import Masking, secrets_of
 from mock_computer.web.call import Call
 
 Renderers = Mapping[Generation, Callable[[EventLog, Fact], Mapping[str, Any]]]
@@ -32,10 +33,11 @@ class Bench:
 
     async def observe(self, call: Call, respond: Respond) -> Entry:
         entry = self.journal.record(call)
+        on_arrival = secrets_of(call)  # the session may lose them while the body is on its way
         try:
             await call.read_payload()
             if call.payload is not None:
-                entry.note_request(call)
+                entry.note_request(call, Masking(call, on_arrival))
             for rule in self.audit.rules_for(call.known_session):
                 rule.arrived(call, entry)
             await self._serve(call, entry, respond)

@@ -48,11 +48,10 @@ class Entry:
         self.after_event = task.log.latest_id if task else 0  # its place among the session's events
         self.fault: FaultRule | None = None
         self.request: Any = None
-        self.note_request(call)
+        self.note_request(call, Masking(call))
         self.refresh()
 
-    def note_request(self, call: Call) -> None:
-        masking = Masking(call)
+    def note_request(self, call: Call, masking: Masking) -> None:
         self.path = masking.text(call.scope["path"])
         name = call.session_name
         if call.payload is not None:

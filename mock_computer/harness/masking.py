@@ -1,6 +1,7 @@
 """Makes what a client sent fit to be kept and shown: no secrets, no tokens, and not too much."""
 
 import re
+from collections.abc import Mapping
 from typing import Any
 
 from mock_computer.domain.secrets import Redaction
@@ -17,19 +18,22 @@ _ROOM = 8000  # characters per body, roughly
 _COST_OF_A_VALUE = 8
 
 
-def redaction_for(call: Call) -> Redaction:
-    """Covers the session's secrets, and those in this call even if it is refused."""
-    sent = (call.payload or {}).get("secrets")
-    pairs = sent.items() if isinstance(sent, dict) else ()
-    added = {name: value for name, value in pairs if isinstance(value, str) and value}
-    if session := call.known_session:
-        return session.secrets.redaction(added)
-    return Redaction({value: name for name, value in added.items()})
+def secrets_of(call: Call) -> dict[str, str]:
+    """Names by value: the session's, or else the whole project's, and those that the call sends."""
+    names: dict[str, str] = {}
+    if session := call.named_session:
+        names |= session.secrets.names_by_value
+    elif project := call.known_project:
+        for holder in project.sessions_with_secrets:
+            names |= holder.secrets.names_by_value
+    if call.payload and isinstance(sent := call.payload.get("secrets"), dict):
+        names |= {value: name for name, value in sent.items() if isinstance(value, str) and value}
+    return names
 
 
 class Masking:
-    def __init__(self, call: Call) -> None:
-        self._redaction = redaction_for(call)
+    def __init__(self, call: Call, earlier_secrets: Mapping[str, str] = {}) -> None:
+        self._redaction = Redaction({**earlier_secrets, **secrets_of(call)})
         self._server_key = call.world.api_key
         self._room = _ROOM
 

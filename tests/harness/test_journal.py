@@ -1,8 +1,10 @@
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from mock_computer.harness import journal
+from tests.api.data_host import half_sent
 from tests.support import CUT, Session, admin, bearer, ok, problem
 
 SECRET = 'p@ss"w0rd!\\'
@@ -136,3 +138,40 @@ def test_only_the_latest_requests_are_kept(server, monkeypatch):
     page = ok(admin(project, "GET", "/journal"))
     assert ([entry["seq"] for entry in page["requests"]], page["dropped"]) == ([3, 4, 5], 2)
     project.delete()
+
+
+def test_a_secret_is_masked_in_a_request_whose_token_is_refused(project, session):
+    session.run(secrets={"KEY": SECRET})
+    project.incident("reject_tokens")
+    problem(session.post("steer", text=SECRET), 401, "unauthorized")
+    assert project.journal()[-1]["request"] == {"text": "$KEY"}
+
+
+@pytest.mark.parametrize(
+    ("path", "body"),
+    [
+        ("/downloads/orphans/dl_1/claim", {"session_name": "main", "filename": SECRET}),
+        ("/v1/artifacts/links", {"path": SECRET}),
+        ("/sessions", {"label": SECRET}),
+        ("/v1/sessions/mian/agent/steer", {"text": SECRET}),
+    ],
+    ids=["claim", "link", "label", "misspelt session"],
+)
+def test_a_secret_is_masked_in_requests_that_reach_no_session(project, http, session, path, body):
+    session.run(secrets={"KEY": SECRET})
+    http.post(path, json=body)
+    assert "$KEY" in project.journal()[-1]["request"].values()
+    assert "p@ss" not in admin(project, "GET", "/journal").text
+
+
+@pytest.mark.parametrize("loss", ["destroy", "restart_services", "lose_sandbox"])
+def test_a_secret_that_is_lost_while_a_body_arrives_is_masked_in_it(project, session, loss):
+    session.run(secrets={"KEY": SECRET})
+    body = json.dumps({"text": SECRET}).encode()
+    with half_sent(project, f"POST {session.agent}/steer", len(body)) as finish:
+        if loss == "destroy":
+            ok(session.http.delete(session.root))
+        else:
+            project.incident(loss)
+        finish(body)
+    assert project.journal(operation="agent.steer")[0]["request"] == {"text": "$KEY"}
