@@ -14,7 +14,7 @@ from mock_computer.harness.audit import Audit
 from mock_computer.harness.audit_rules import RULES
 from mock_computer.harness.effects import EFFECTS, Respond
 from mock_computer.harness.faults import Faults
-from mock_computer.harness.journal import Entry, Journal
+from mock_computer.harness.journal import Entry, Journal, session_asked_for
 from mock_computer.harness.masking import Masking, secrets_of
 from mock_computer.web.call import Call
 
@@ -56,7 +56,8 @@ class Bench:
                 for rule in operation.arms(call):
                     self.faults.arm(rule, call.agent_session)
             if self.faults.armed:
-                entry.fault = self.faults.strike(operation.name, entry.session, call.known_session)
+                name = session_asked_for(call)
+                entry.fault = self.faults.strike(operation.name, name, call.known_session)
         self.journal.changed.emit()
         if entry.fault is None:
             await respond(call, call.send)

@@ -53,12 +53,11 @@ class Entry:
 
     def note_request(self, call: Call, masking: Masking) -> None:
         self.path = masking.text(call.scope["path"])
-        name = call.session_name
         if call.payload is not None:
             self.request = masking.body(call.payload)
-            if self.operation == "sessions.create":
-                name = call.payload.get("name")
-        self.session = masking.text(name) if isinstance(name, str) else None
+        name = session_asked_for(call)
+        # A real session's name is an id, which filters go by. Any other is just the caller's text.
+        self.session = name if name is None or call.named_session else masking.text(name)
 
     def refresh(self) -> "Entry":
         if call := self._call:
@@ -73,10 +72,8 @@ class Entry:
             self.skipped_kind = call.skipped_kind
             self.interrupted = call.interrupted
             self.outcome = _outcome(call)
-            if self.session is None and call.known_session:
-                self.session = call.known_session.name
-            if call.known_session:  # `sessions.create` has none on arrival
-                self.session_id = call.known_session.id
+            if session := call.known_session:  # `sessions.create` has none on arrival
+                self.session, self.session_id = session.name, session.id
         return self
 
     def close(self) -> None:
@@ -110,6 +107,14 @@ class Entry:
             scenario=self.scenario,
             outcome=self.outcome,
         )
+
+
+def session_asked_for(call: Call) -> str | None:
+    """The name in the path, or the one that a new session is to have."""
+    if call.payload and call.operation and call.operation.name == "sessions.create":
+        name = call.payload.get("name")
+        return name if isinstance(name, str) else None
+    return call.session_name
 
 
 def _outcome(call: Call) -> Outcome:

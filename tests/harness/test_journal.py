@@ -175,3 +175,13 @@ def test_a_secret_that_is_lost_while_a_body_arrives_is_masked_in_it(project, ses
             project.incident(loss)
         finish(body)
     assert project.journal(operation="agent.steer")[0]["request"] == {"text": "$KEY"}
+
+
+def test_a_secret_within_a_sessions_name_hides_it_from_no_fault_or_filter(project, http, session):
+    session.run(secrets={"USER": "mai"})
+    project.fault("agent.status", "error", status=502, session="main")
+    project.fault("sessions.create", "error", status=504, session="mail")
+    assert session.get().status_code == 502
+    assert http.post("/sessions", json={"name": "mail"}).status_code == 504
+    operations = [entry["operation"] for entry in project.journal(session="main")]
+    assert operations == ["sessions.create", "agent.run", "agent.status"]
