@@ -81,7 +81,8 @@ class Work(Record):
         self.clock = self.session.clock
         self.legs: list[Leg] = []
         self.changed: Signal[[]] = Signal()
-        self.waiting_for = ""
+        self.waiting_for = ""  # in words, for people
+        self.awaited_gate: str | None = None
         # As the caller sent them, so never stored.
         self.steers: list[str] = []
         self.latest_answer: str | None = None

@@ -51,8 +51,7 @@ async def carry_out(play: Performance, step: Step) -> None:
         case "wait":
             await waiter.for_working_time(value)
         case "hold":
-            gates, opened = session.project.open_gates, session.project.gate_opened
-            await waiter.until(lambda: value in gates, f"gate `{value}`", opened)
+            await waiter.for_gate(value)
         case "ask":
             await _ask(play, value)
         case "wait_for_steer":

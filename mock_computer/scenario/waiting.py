@@ -60,6 +60,16 @@ class Waiter:
         while control.human:
             await self.until(lambda: not control.human, "a person to hand back control")
 
+    async def for_gate(self, name: str) -> None:
+        work, project = self._work, self._work.session.project
+        work.awaited_gate = name
+        try:
+            await self.until(
+                lambda: name in project.open_gates, f"gate `{name}`", project.gate_opened
+            )
+        finally:
+            work.awaited_gate = None
+
     async def for_start(self, delay: int) -> None:
         deadline = self._work.legs[0].started_at + delay
         if delay:

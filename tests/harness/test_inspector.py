@@ -144,6 +144,14 @@ def test_the_feed_gives_only_what_is_new(project, session, watcher):
     assert [row["after_event"] for row in second["requests"]] == [first["events"][-1]["id"]]
 
 
+def test_the_gate_that_is_offered_is_the_one_that_opens_the_way(project, session, watcher):
+    session.start("steps: [hold: invoice]", secrets={"WORD": "gate"})
+    assert watcher.turn()["gate"] == "invoice"
+    project.open_gate("invoice")
+    assert session.follow()[-1]["type"] == "result"
+    assert watcher.status()["awaited_gates"] == []
+
+
 def test_an_open_request_is_reported_until_it_ends(project, session, watcher):
     session.start("steps: [hold: go]")
     with session.stream() as events:

@@ -1,6 +1,5 @@
 """What exists right now: projects, their sessions, and what each session is waiting for."""
 
-import re
 from typing import Any, get_args
 
 from mock_computer import __version__
@@ -19,7 +18,6 @@ from mock_computer.web.call import Call
 from mock_computer.web.routing import Routes
 
 routes = Routes("", ADMIN)
-_GATE = re.compile(r"gate `(.*)`", re.DOTALL)
 
 
 def _live_sandboxes(project: Project) -> list[Sandbox]:
@@ -37,11 +35,6 @@ def _state(session: Session) -> str:
     if work is None:
         return "idle"
     return "asking" if work.question else "running"
-
-
-def _awaited_gate(session: Session) -> str | None:
-    found = session.work and _GATE.fullmatch(session.work.waiting_for)
-    return found[1] if found else None
 
 
 def _question(work: Work) -> dict[str, Any] | None:
@@ -67,7 +60,7 @@ def session_status(session: Session) -> dict[str, Any]:
             "number": work.number,
             "scenario": work.scenario,
             "waiting_for": work.waiting_for,
-            "gate": _awaited_gate(session),
+            "gate": work.awaited_gate,
             "question": _question(work),
         }
     return _brief(session) | {
@@ -91,13 +84,14 @@ async def overview(call: Call) -> dict[str, Any]:
 async def project_status(call: Call) -> dict[str, Any]:
     project, bench = call.project, bench_of(call)
     severities = [finding["severity"] for finding in bench.audit.findings()]
+    gates = (session.work.awaited_gate for session in _sessions(project) if session.work)
     return {
         "now": project.clock.now(),
         "clock": project.options.clock,
         "token": project.first_sandbox().token,
         "sandboxes": [{"id": box.id, "state": box.state} for box in _live_sandboxes(project)],
         "open_gates": sorted(project.open_gates),
-        "awaited_gates": sorted(set(filter(None, map(_awaited_gate, _sessions(project))))),
+        "awaited_gates": sorted({gate for gate in gates if gate}),
         "faults": [armed.describe() for armed in bench.faults.armed],
         "errors": severities.count("error"),
         "warnings": severities.count("warning"),
