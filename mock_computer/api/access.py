@@ -52,27 +52,35 @@ def _hosted(call: Call) -> Sandbox | None:
     raise _gone()
 
 
+def _addressed(call: Call, owner: Sandbox | Session | None) -> Sandbox | None:
+    return _hosted(call) or (_sandbox_of(owner) if owner else None)
+
+
 def _check_lease(call: Call) -> None:
     if call.sandbox.lease_expired and call.method not in ("GET", "HEAD"):
         detail = "This sandbox's lease has expired. Attach the Computer to a new sandbox."
         raise Problem("lease-expired", detail)
 
 
+def _unauthorized(call: Call, sandbox: Sandbox | None) -> Problem:
+    wanted = "this Computer's `ct_` token, or the session's `ps_` token"
+    if sandbox and sandbox.tokens_rejected:
+        detail = "This sandbox rejects its tokens. Attach the Computer to a new sandbox."
+    elif call.bearer.startswith("pk_"):
+        detail = f"An API key is for the portal's routes. Here, send {wanted}."
+    else:
+        detail = f"Send {wanted}, in `Authorization: Bearer` or `X-Pine-Auth`."
+    return Problem("unauthorized", detail)
+
+
 def _check_token(call: Call, *, computer_only: bool) -> None:
     owner = _token_owner(call)
-    sandbox = _hosted(call) or (owner and _sandbox_of(owner))
-    if sandbox:
+    if sandbox := _addressed(call, owner):
         enter(call, sandbox)
     else:
         attribute(call)
     if not owner or _sandbox_of(owner) is not sandbox or sandbox.tokens_rejected:
-        raise Problem(
-            "unauthorized",
-            "Send this Computer's `ct_` token, or the session's `ps_` token, "
-            "in `Authorization: Bearer` or `X-Pine-Auth`."
-            if not (sandbox and sandbox.tokens_rejected)
-            else "This sandbox rejects its tokens. Attach the Computer to a new sandbox.",
-        )
+        raise _unauthorized(call, sandbox)
     name = call.session_name
     if session := sandbox.sessions.get(name or ""):
         call.agent_session = session
@@ -87,8 +95,7 @@ def _check_token(call: Call, *, computer_only: bool) -> None:
 
 
 def _check_host(call: Call) -> None:
-    owner = _token_owner(call)
-    sandbox = _hosted(call) or (owner and _sandbox_of(owner))
+    sandbox = _addressed(call, _token_owner(call))
     enter(call, sandbox or call.world.projects[DEFAULT_PROJECT].first_sandbox())
     _check_lease(call)
 

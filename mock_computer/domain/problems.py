@@ -118,7 +118,8 @@ def invalid(field: str, reason: str) -> Problem:
 def suggestion(word: str, known: Iterable[str]) -> str:
     """A closing sentence for an error about `word`: the nearest names, or some valid ones."""
     names = sorted(known)
-    if nearest := get_close_matches(word[:100], names, n=3, cutoff=0.55):
+    unqualified = [name for name in names if name.endswith(f".{word}")]  # `run` for `agent.run`
+    if nearest := unqualified[:3] or get_close_matches(word[:100], names, n=3, cutoff=0.55):
         return "Did you mean " + " or ".join(f"`{name}`" for name in nearest) + "?"
-    more = ", ..." if len(names) > 30 else ""
+    more = f" and {len(names) - 30} more" if len(names) > 30 else ""
     return f"Known: {', '.join(names[:30])}{more}." if names else "There are none."

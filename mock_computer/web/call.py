@@ -128,6 +128,8 @@ class Call(Request):
             yield chunk
 
     async def small_body(self) -> bytes:
+        if self.header(b"content-encoding") not in ("", "identity"):
+            raise Problem("malformed-request", "Send this body without a `Content-Encoding`.")
         refusal = Problem("payload-too-large", "Keep this body within 1 MiB.")
         return b"".join([chunk async for chunk in self.upload(bodies.MAX_BYTES, refusal)])
 
@@ -193,7 +195,8 @@ class Call(Request):
         if "status" in message:
             message["headers"] = [*message["headers"], *self.reply_headers]
             self.sent_status = message["status"]
-            self.connection.outlet.hold_next = not (self.operation and self.operation.streams)
+            body_may_wait = self.method == "HEAD" or (self.operation and self.operation.streams)
+            self.connection.outlet.hold_next = not body_may_wait
         else:
             self.sent_all = not message.get("more_body")
             if self.operation and self.operation.streams:

@@ -71,7 +71,8 @@ def field_problem(error: Mapping[str, Any], known_fields: Iterable[str] = ()) ->
     # A union adds the name of its member, such as `constrained-int`, to the place.
     names = [str(part) for part in place if not re.match(r"constrained-|literal\[", str(part))]
     reason = re.sub(r"^(Value error, |(Input|String|List) (?=should))", "", error["msg"])
-    reason = re.sub(r"^should", "must", reason).removesuffix(".") + "."
+    reason = re.sub(r"^should", "must", reason)
+    reason += "" if reason.endswith((".", "?")) else "."
     if kind == "missing":
         reason = "is required."
     elif kind == "extra_forbidden":

@@ -190,3 +190,11 @@ def test_the_admin_api_is_never_journaled_or_struck(project):
     ok(admin(project, "GET"))
     problem(admin(project, "GET", "/nonsense"), 404, "not-found")
     assert project.journal() == []
+
+
+@pytest.mark.parametrize(
+    ("operation", "ending"), [("run", " Did you mean `agent.run`?"), ("zzz", " more.")]
+)
+def test_an_unknown_operation_gets_a_whole_sentence(project, operation, ending):
+    refusal = admin(project, "POST", "/faults", json={"operation": operation, "effect": "hang"})
+    assert problem(refusal, 400, "invalid-field").endswith(ending)

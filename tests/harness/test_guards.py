@@ -115,3 +115,20 @@ def test_an_offer_of_h2c_is_declined_and_the_body_is_kept(server, project):
     answer = raw(server, f'{head}{offer}Content-Length: 15\r\n\r\n{{"name":"java"}}'.encode())
     assert answer.startswith(b"HTTP/1.1 201")
     assert b'"name":"java"' in answer
+
+
+@pytest.mark.parametrize("path", ["/__mock/health", "/sessions", "/sessions/none", "/"])
+def test_head_gets_the_headers_of_get(http, path):
+    head, get = http.head(path, timeout=5), http.get(path)
+    assert (head.status_code, head.content) == (get.status_code, b"")
+    assert head.headers["content-length"] == get.headers["content-length"]
+
+
+def test_a_compressed_body_is_refused_as_such(http):
+    refusal = http.post("/sessions", content=b"\x1f\x8b", headers={"Content-Encoding": "gzip"})
+    assert "`Content-Encoding`" in problem(refusal, 400, "malformed-request")
+
+
+def test_an_api_key_on_the_data_host_is_told_what_it_is_for(project):
+    refusal = project.http.get("/sessions", headers=bearer(project.api_key))
+    assert "An API key is for the portal" in problem(refusal, 401, "unauthorized")
