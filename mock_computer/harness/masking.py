@@ -1,7 +1,7 @@
 """Makes what a client sent fit to be kept and shown: no secrets, no tokens, and not too much."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from mock_computer.domain.secrets import Redaction
@@ -26,9 +26,21 @@ def secrets_of(call: Call) -> dict[str, str]:
     elif project := call.known_project:
         for holder in project.sessions_with_secrets:
             names |= holder.secrets.names_by_value
-    if call.payload and isinstance(sent := call.payload.get("secrets"), dict):
-        names |= {value: name for name, value in sent.items() if isinstance(value, str) and value}
+    if call.payload:
+        names |= _values_in(call.payload.get("secrets"), "secrets")
     return names
+
+
+def _values_in(sent: object, name: str) -> Iterator[tuple[str, str]]:
+    """Whatever shape a client gave its secrets, since a refused call's are secret too."""
+    if isinstance(sent, dict):
+        for key, item in sent.items():
+            yield from _values_in(item, key)
+    elif isinstance(sent, list):
+        for item in sent:
+            yield from _values_in(item, name)
+    elif sent and sent is not True:
+        yield str(sent), name
 
 
 class Masking:

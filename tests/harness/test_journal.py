@@ -185,3 +185,9 @@ def test_a_secret_within_a_sessions_name_hides_it_from_no_fault_or_filter(projec
     assert http.post("/sessions", json={"name": "mail"}).status_code == 504
     operations = [entry["operation"] for entry in project.journal(session="main")]
     assert operations == ["sessions.create", "agent.run", "agent.status"]
+
+
+@pytest.mark.parametrize("secrets", [{"PIN": 48213377}, [{"name": "PIN", "value": "48213377"}]])
+def test_a_mistyped_secret_is_masked_in_the_goal_too(project, session, secrets):
+    problem(session.post("run", goal="Use 48213377", secrets=secrets), 400, "invalid-field")
+    assert "48213377" not in admin(project, "GET", "/journal").text
