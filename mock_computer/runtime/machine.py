@@ -37,6 +37,8 @@ class Machine:
         self.shell_enabled = shell_enabled
         self.disk = Disk(root)
         self._shells = Shells(self.disk.root, self.disk.scratch, isolate=isolate)
+        if database:
+            self._shells.stop_strays()
         self._paces: dict[Project, Pace] = {}
         self._workspaces: dict[Session, Workspace] = {}
         self._removals: set[asyncio.Task[None]] = set()

@@ -35,6 +35,17 @@ def kill_families(
             signal_group(leader, signal.SIGKILL)
 
 
+def kill_strays(tag_prefix: str) -> None:
+    """Kills what carries this tag, however old: the commands of a server that was killed."""
+    import psutil
+
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            tagged = process.environ().get(TAG_VARIABLE, "").startswith(tag_prefix)
+            if tagged and (group := os.getpgid(process.pid)) != os.getpgrp():
+                signal_group(group, signal.SIGKILL)
+
+
 def _find_families(
     tag_prefixes: tuple[str, ...], running: Collection[int], exited: Collection[int]
 ) -> list[int]:

@@ -2,7 +2,6 @@
 
 import os
 import posixpath
-import secrets
 import shutil
 import sys
 import tempfile
@@ -11,11 +10,12 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from mock_computer.domain import ids
 from mock_computer.domain.problems import Problem, invalid
 from mock_computer.runtime import bash
 from mock_computer.runtime.command import Command
 from mock_computer.runtime.isolation import Bubblewrap, Host, IsolationError, Jail
-from mock_computer.runtime.processes import kill_families, signal_group
+from mock_computer.runtime.processes import kill_families, kill_strays, signal_group
 
 __all__ = ["DEFAULT_TIMEOUT_MS", "Command", "IsolationError", "Shell", "Shells"]
 
@@ -24,7 +24,7 @@ LOCALE = "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8"
 
 
 class Shell:
-    def __init__(self, session_name: str, place: Host, scratch: Path) -> None:
+    def __init__(self, session_name: str, place: Host, scratch: Path, tag: str) -> None:
         self.visible_folder = place.visible_folder
         self._session_name = session_name
         self._place = place
@@ -32,7 +32,7 @@ class Shell:
         self._files = f"{self.visible_folder}/files"
         self._home = f"{self.visible_folder}/home"
         self._bash = ""
-        self._tag = secrets.token_hex(8)
+        self._tag = tag
         self._started = 0
         self._may_have_processes = False
         self._commands: set[Command] = set()
@@ -138,12 +138,18 @@ class Shells:
 
     def __init__(self, root: Path, scratch: Path, *, isolate: bool) -> None:
         self._scratch = scratch.absolute()
+        # Derived, so that a data directory's next start knows its predecessor's commands.
+        self._tag = ids.derived("server", os.fspath(root))
         self._bubblewrap = Bubblewrap(root, self._scratch) if isolate else None
 
     def open(self, session_name: str, folder: Path, secrets_file: Path) -> Shell:
         paths = folder.absolute(), secrets_file.absolute()
         place = Jail(self._bubblewrap, session_name, *paths) if self._bubblewrap else Host(*paths)
-        return Shell(session_name, place, self._scratch)
+        return Shell(session_name, place, self._scratch, ids.random(f"{self._tag}.", 8))
+
+    def stop_strays(self) -> None:
+        """Kills what a server that was killed has left running under the same root."""
+        kill_strays(self._tag)
 
     def stop(self, shells: Iterable[Shell]) -> None:
         """Kills their commands and background jobs. The shells stay usable."""

@@ -4,15 +4,17 @@ import base64
 import json
 import signal
 
+import psutil
 import pytest
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
+from mock_computer import MockComputer
 from mock_computer.runtime import sealing
 from mock_computer.runtime.data_folder import DATABASE
 from tests.runtime.restarts import Server, Store
 from tests.runtime.samples.make import SAMPLES, unpack
 from tests.runtime.stored_state import bytes_in, load, run_sql
-from tests.support import CUT, Session, admin, bearer, cli, ok, problem, types
+from tests.support import CUT, Session, admin, bearer, cli, eventually, ok, problem, types
 
 ENDINGS = pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL], ids=["stop", "kill"])
 HELD = """
@@ -428,3 +430,14 @@ def test_a_stored_sample_is_served(tmp_path, sample):
         ]
         ok(http.post(f"{finished}/agent/run", json={"goal": "[scenario:greet]"}))
         assert "Hello again." in http.get(f"{finished}/agent/events").text
+
+
+def test_a_new_start_ends_the_jobs_of_a_killed_server_and_no_others(server, project):
+    start_job = "setsid sleep 300 >/dev/null 2>&1 & echo $!"
+    with MockComputer() as other:
+        bystander, stray = (
+            psutil.Process(int(Session(p).sh(start_job))) for p in (other.project(), project)
+        )
+        server.restart(signal.SIGKILL)
+        eventually(lambda: not stray.is_running() or stray.status() == psutil.STATUS_ZOMBIE)
+        assert bystander.status() == psutil.STATUS_SLEEPING
