@@ -3,11 +3,13 @@
 import asyncio
 import os
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from mock_computer.scenario.loader import Scenario, ScenarioError, load_file
 
 SUFFIXES = (".yaml", ".yml", ".json")
+_MISSING_FOLDER_SECONDS = 0.25
 
 
 def read(
@@ -15,8 +17,12 @@ def read(
 ) -> tuple[dict[str, Scenario], list[str]]:
     """The scenarios by name, and every error. A broken file keeps its version in `last_good`."""
     errors: list[str] = []
-    files = {os.path.realpath(file): file for path in paths for file in _files(path, errors)}
     earlier = {Path(scenario.source): scenario for scenario in last_good.values()}
+    files: dict[str, Path] = {}
+    for path in paths:
+        # A folder that has vanished or been emptied is a broken edit like any other.
+        found = _files(path, errors) or (file for file in earlier if file.is_relative_to(path))
+        files |= {os.path.realpath(file): file for file in found}
     loaded: dict[Path, Scenario] = {}
     broken: dict[Path, list[str]] = {}
     for file in files.values():
@@ -28,7 +34,7 @@ def read(
                 loaded[file] = earlier[file]
 
     # A JSON or YAML file that a `from` names is content, and no scenario.
-    inputs = {path for file, found in loaded.items() for path in found.inputs if path != file}
+    inputs = {path for file, user in loaded.items() for path in user.inputs if path != file}
     scenarios: dict[str, Scenario] = {}
     owners: dict[str, Path] = {}
     for file in sorted(files.values(), key=lambda file: file not in earlier):
@@ -76,8 +82,10 @@ async def changes(path: Path) -> AsyncIterator[None]:
     is_folder = path.is_dir()
     folder = (path if is_folder else path.parent).resolve()
     while True:
+        while not folder.is_dir():  # awatch would watch nothing, and say nothing
+            await asyncio.sleep(_MISSING_FOLDER_SECONDS)
         begun = False
-        try:
+        with suppress(FileNotFoundError):
             async for changed in awatch(
                 folder,
                 watch_filter=None,
@@ -91,5 +99,3 @@ async def changes(path: Path) -> AsyncIterator[None]:
                 begun = True
                 if not folder.is_dir() or any(name == str(folder) for _, name in changed):
                     break  # the folder itself was replaced, as when switching branches
-        except FileNotFoundError:
-            await asyncio.sleep(0.5)

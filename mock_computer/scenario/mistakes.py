@@ -94,6 +94,10 @@ def _unknown_key(path: Path) -> str:
         if isinstance(part, str):
             model = next(_models_in(keys_of(model)[part]))
     key, known = str(path[-1]), keys_of(model)
+    if "\xa0" in key:
+        return "A no-break space stands for a space. Type it again."
+    if path == ("name",):
+        return "Unknown key `name`. A scenario is named after its file."
     homes = [
         f"`{name}`"
         for name, annotation in known.items()

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import re
 import traceback
 from collections.abc import Sequence
@@ -113,7 +114,19 @@ class Performance:
             except Exception as error:
                 self._place = ("result", "artifacts")
                 ending, files = self._failure(error), ()
+            if ending.reason == "completed":
+                self._warn_of_undelivered(files)
             work.finish(ending, files)
+
+    def _warn_of_undelivered(self, files: tuple[FileRef, ...]) -> None:
+        """Pine leaves such a name out without a word, but in a scenario it is often a typo."""
+        work, delivered = self.work, {file.path for file in files}
+        for name in self._files:
+            if os.path.normpath(name) not in delivered:
+                shown = work.redaction().text(name)
+                log.warning(
+                    "Scenario %s names %r, which isn't a working file.", work.scenario, shown
+                )
 
     async def _play_to_ending(self) -> Ending:
         script = self._script

@@ -129,3 +129,21 @@ def test_a_single_file_is_watched_through_saves_that_replace_it(tmp_path):
                 await comes_to_hold({"a": version})
 
     asyncio.run(edit())
+
+
+def test_a_folder_that_is_gone_for_a_while_keeps_its_scenarios_and_its_watch(tmp_path, caplog):
+    folder = save(tmp_path / "scenarios", {"a.yaml": "description: 0"})
+
+    async def edit():
+        async with watched(folder) as comes_to_hold, asyncio.timeout(20):
+            save(folder, {"a.yaml": "description: 1"})
+            await comes_to_hold({"a": "1"})
+            shutil.rmtree(folder)
+            while "last good version stays" not in caplog.text:
+                await asyncio.sleep(0.02)
+            await comes_to_hold({"a": "1"})
+            for version in "23":
+                save(folder, {"a.yaml": f"description: {version}"})
+                await comes_to_hold({"a": version})
+
+    asyncio.run(edit())

@@ -30,6 +30,9 @@ def in_step(step):
     [
         ("description: x\nstepz: []", 2, "Unknown key `stepz`. Did you mean `steps`?"),
         ("Steps: []", 1, "Did you mean `steps`?"),
+        ("name: x", 1, "named after its file"),
+        ("steps:\n  - shell: [ -f a ]", 2, "Put text that starts with `[` in quotes"),
+        ("steps:\n\xa0\xa0- step: x", 2, "A no-break space"),
         ("summary: x", 1, "It belongs under `result`"),
         ("steps: []\ndescription: x\nsteps: []", 3, "Duplicate key `steps`: it is also on line 1"),
         ("steps:\n\t- step: x", 2, "A tab is used as indentation"),

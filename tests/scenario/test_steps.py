@@ -302,3 +302,9 @@ def test_learn_follows_the_scenario(session, project):
     project.advance("3s")
     draft = ok(project.http.get("/v1/skills/skill-1/versions/1"))
     assert draft["body"] == "Use x"
+
+
+def test_a_named_file_that_is_missing_is_left_out_and_logged(session, caplog):
+    events = session.play("steps: [write: {path: a, text: x}]\nresult: {artifacts: [./a, out.cvs]}")
+    assert [file["relative_path"] for file in events[-1]["payload"]["artifacts"]] == ["a"]
+    assert caplog.messages == ["Scenario for-main names 'out.cvs', which isn't a working file."]
