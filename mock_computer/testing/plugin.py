@@ -49,14 +49,17 @@ def mock_computer(
     trial = request.node.stash[_TRIAL] = _mock_computer_trials.begin(options)
     yield trial.project
     del request.node.stash[_TRIAL]
-    trial.end()
+    try:
+        _fail_on_audit_errors(trial)  # of fixtures that have cleaned up since the test
+    finally:
+        trial.end()
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, object, object]:
     outcome = yield
-    if (trial := item.stash.get(_TRIAL, None)) and (errors := trial.audit_errors()):
-        pytest.fail(f"mock-computer's audit of the client found errors:\n{errors}", pytrace=False)
+    if trial := item.stash.get(_TRIAL, None):
+        _fail_on_audit_errors(trial)
     return outcome
 
 
@@ -68,3 +71,8 @@ def pytest_runtest_makereport(
     if report.failed and (trial := item.stash.get(_TRIAL, None)):
         report.sections += trial.sections()
     return report
+
+
+def _fail_on_audit_errors(trial: Trial) -> None:
+    if errors := trial.audit_errors():
+        pytest.fail(f"mock-computer's audit of the client found errors:\n{errors}", pytrace=False)

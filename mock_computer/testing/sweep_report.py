@@ -13,6 +13,8 @@ from mock_computer.testing.sweep_cases import Attempt, Case
 from mock_computer.testing.verdict import WIDTH, counted, describe, errors_in, indented
 
 _NOT_XML = re.compile("\x1b\\[[0-9;]*m|[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_STACK_FRAME = re.compile(r"\s+(at |File \"|[~^]+$)")
+_LINES_SHOWN = 6
 # These warnings explain a failure; the others would be there without the fault too.
 _CLUES = ("resume-without-cursor", "blind-exec-retry")
 
@@ -41,8 +43,8 @@ class Report:
             yield f"FAILED {cause} ({counted(len(members), 'case')})"
             if finding := _finding(first):
                 yield indented(finding["message"])
-            if first.status != 0 and (last := first.output.strip().splitlines()[-1:]):
-                yield f"  Its last output: {_NOT_XML.sub('', last[0])[: 2 * WIDTH]}"
+            if first.status != 0:
+                yield from (f"  | {line[: 2 * WIDTH]}" for line in _last_words(first.output))
             yield from (f"  {self.reproduction(case)}" for case, _ in members)
             yield ""
         if self.left_out:
@@ -96,3 +98,9 @@ def _cause(case: Case, attempt: Attempt) -> str:
     if finding := _finding(attempt):
         return finding["rule"]
     return f"{case.operation}: {case.mishap}, and {attempt.symptom}"
+
+
+def _last_words(output: str) -> list[str]:
+    """Several lines, since the very last is often only a runner's summary."""
+    lines = (line.rstrip() for line in _NOT_XML.sub("", output).splitlines())
+    return [line for line in lines if line and not _STACK_FRAME.match(line)][-_LINES_SHOWN:]

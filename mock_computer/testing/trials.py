@@ -41,7 +41,9 @@ class Trial:
             timeline = self._admin.internal("GET", self.project.id, "timeline", params=after)
         except AdminError:
             return []
-        texts = {"timeline": timeline["text"], "audit": "\n".join(map(describe, self._untold()))}
+        findings = self._untold()
+        self._told += findings
+        texts = {"timeline": timeline["text"], "audit": "\n".join(map(describe, findings))}
         return [(f"mock-computer {name}", text) for name, text in texts.items() if text]
 
     def end(self) -> None:

@@ -193,3 +193,19 @@ def test_the_manuals_python_runs_as_printed(pytester):
         PYTEST, env=CLEAN_ENV | ONLY_NAMED_PLUGINS, capture_output=True, text=True
     )
     assert "1 passed" in done.stdout
+
+
+def test_a_mistake_in_a_fixtures_cleanup_is_an_error(suite):
+    result = suite("""
+        @pytest.fixture
+        def careless(mock_computer):
+            yield
+            mock_computer.http.post("/sessions", json={"name": "a"})
+            body = {"goal": "hunter22", "secrets": {"A": "hunter22"}}
+            mock_computer.http.post("/v1/sessions/a/agent/run", json=body)
+
+        def test_itself_is_fine(careless):
+            pass
+    """).run(*PYTEST)
+    result.assert_outcomes(passed=1, errors=1)
+    result.stdout.fnmatch_lines(["error secret-in-text*"])
