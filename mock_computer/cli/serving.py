@@ -89,7 +89,7 @@ def _banner(server: Running, settings: Settings) -> str:
     project = server.world.projects["default"]
     url = re.sub(r"//(0\.0\.0\.0|\[::\]):", "//127.0.0.1:", server.url)
     # A key that the user chose may be one that logs mustn't hold.
-    key = "$MOCK_COMPUTER_API_KEY" if settings.api_key else project.api_key
+    key = "${MOCK_COMPUTER_API_KEY:?set it to the key}" if settings.api_key else project.api_key
     variables = sdk_variables(url, key)
     exports = (
         f"    export {name}={key if value == key else shlex.quote(value)}"

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from mock_computer import MockComputer
-from tests.support import CLI, CUT, Session, cli, eventually, ok, serving
+from tests.support import CLEAN_ENV, CLI, CUT, Session, cli, eventually, ok, serving
 
 
 def alive(pid):
@@ -127,3 +127,16 @@ def test_it_refuses_to_start_on_an_invalid_scenario(tmp_path):
 def test_no_command_shows_the_help():
     done = subprocess.run(CLI, capture_output=True, text=True)
     assert "sweep" in done.stderr
+
+
+def test_the_banner_hides_a_chosen_key_and_its_line_asks_for_it():
+    with serving("--api-key", "pk_chosen") as server:
+        line = next(line for line in server.stdout if "PINE_SANDBOX_API_KEY" in line)
+    paste = ["bash", "-c", f"{line}echo $PINE_SANDBOX_API_KEY"]
+    unset, given = (
+        subprocess.run(paste, env=CLEAN_ENV | env, capture_output=True, text=True)
+        for env in ({}, {"MOCK_COMPUTER_API_KEY": "pk_chosen"})
+    )
+    assert "pk_chosen" not in line
+    assert "MOCK_COMPUTER_API_KEY: set it" in unset.stderr
+    assert given.stdout == "pk_chosen\n"
