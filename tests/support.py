@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
+import psutil
 
 ROOT = Path(__file__).parents[1]
 CLI = [sys.executable, "-m", "mock_computer"]
@@ -53,6 +54,18 @@ def eventually(condition, seconds=10):
         assert time.monotonic() < deadline, "the condition never came true"
         time.sleep(0.01)
     return value
+
+
+def alive(pid):
+    try:
+        return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def all_end(pids):
+    assert pids
+    eventually(lambda: not any(map(alive, pids)))
 
 
 class Stream:

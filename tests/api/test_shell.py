@@ -8,7 +8,18 @@ import psutil
 import pytest
 
 from mock_computer import MockComputer
-from tests.support import CUT, Session, bearer, eventually, ok, problem, stream, types
+from tests.support import (
+    CUT,
+    Session,
+    alive,
+    all_end,
+    bearer,
+    eventually,
+    ok,
+    problem,
+    stream,
+    types,
+)
 
 MIB = 1024 * 1024
 UNTIL_RELEASED = 'until [ -e "$HOME/released" ]; do sleep 0.01; done'
@@ -58,18 +69,6 @@ def release(session):
 
 def recreate(session):
     ok(session.http.post(f"{session.root}/terminal/recreate", json={}), 204)
-
-
-def alive(pid):
-    try:
-        return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
-
-
-def all_end(pids):
-    assert pids
-    eventually(lambda: not any(map(alive, pids)))
 
 
 class TestStream:

@@ -8,14 +8,7 @@ import psutil
 import pytest
 
 from mock_computer import MockComputer
-from tests.support import CLEAN_ENV, CLI, CUT, Session, cli, eventually, ok, serving
-
-
-def alive(pid):
-    try:
-        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
+from tests.support import CLEAN_ENV, CLI, CUT, Session, all_end, cli, eventually, ok, serving
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
@@ -36,7 +29,7 @@ def test_a_signal_stops_it_with_streams_open_and_leaves_nothing(tmp_path, number
             with pytest.raises(CUT):
                 list(events)
         assert server.stderr.read() == ""
-    eventually(lambda: not any(map(alive, [job, *(child.pid for child in children)])))
+    all_end([job, *(child.pid for child in children)])
     assert list(tmp_path.iterdir()) == []
 
 

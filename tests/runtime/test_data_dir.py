@@ -4,7 +4,6 @@ import base64
 import json
 import signal
 
-import psutil
 import pytest
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
@@ -14,7 +13,18 @@ from mock_computer.runtime.data_folder import DATABASE
 from tests.runtime.restarts import Server, Store
 from tests.runtime.samples.make import SAMPLES, unpack
 from tests.runtime.stored_state import bytes_in, load, run_sql
-from tests.support import CUT, Session, admin, bearer, cli, eventually, ok, problem, types
+from tests.support import (
+    CUT,
+    Session,
+    admin,
+    alive,
+    all_end,
+    bearer,
+    cli,
+    ok,
+    problem,
+    types,
+)
 
 ENDINGS = pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL], ids=["stop", "kill"])
 HELD = """
@@ -435,9 +445,7 @@ def test_a_stored_sample_is_served(tmp_path, sample):
 def test_a_new_start_ends_the_jobs_of_a_killed_server_and_no_others(server, project):
     start_job = "setsid sleep 300 >/dev/null 2>&1 & echo $!"
     with MockComputer() as other:
-        bystander, stray = (
-            psutil.Process(int(Session(p).sh(start_job))) for p in (other.project(), project)
-        )
+        bystander, stray = (Session(p).sh(start_job) for p in (other.project(), project))
         server.restart(signal.SIGKILL)
-        eventually(lambda: not stray.is_running() or stray.status() == psutil.STATUS_ZOMBIE)
-        assert bystander.status() == psutil.STATUS_SLEEPING
+        all_end([stray])
+        assert alive(bystander)

@@ -6,14 +6,13 @@ import shutil
 import subprocess
 from pathlib import Path
 
-import psutil
 import pytest
 import uvloop
 
 from mock_computer import MockComputer
 from mock_computer.domain.problems import Problem
 from mock_computer.runtime.shell import IsolationError, Shells
-from tests.support import Session, eventually
+from tests.support import Session, alive, all_end
 
 SESSIONS = "/var/lib/sandbox/sessions"
 
@@ -75,13 +74,6 @@ def jails(tmp_path):
     server = Server(tmp_path)
     yield server
     server.close()
-
-
-def has_ended(pid):
-    try:
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 @needs_bubblewrap
@@ -173,12 +165,12 @@ class TestIsolated:
         spared = [int(pid) for pid in jails.run(second, script).split()]
         assert jails.run(second, f"test -d /proc/{doomed[0]} && echo visible") == "visible"
         jails.end(first)
-        eventually(lambda: all(map(has_ended, doomed)))
-        assert not any(map(has_ended, spared))
+        all_end(doomed)
+        assert all(map(alive, spared))
 
     def test_a_timeout_reaches_into_the_jail(self, jails):
         printed = jails.run(jails.open("a"), "setsid sleep 300 & echo $!; wait", timeout_ms=500)
-        eventually(lambda: has_ended(int(printed)))
+        all_end([printed])
 
     def test_an_ended_session_leaves_no_temporary_file(self, jails):
         shell = jails.open("a")

@@ -2,13 +2,12 @@
 
 import json
 
-import psutil
 import pytest
 
 from mock_computer import MockComputer
 from mock_computer.scenario.commands import CLIPPED, MAX_OUTPUT
 from tests.scenario.calls import cancel, content, payloads, result
-from tests.support import Session, eventually, ok
+from tests.support import Session, alive, all_end, eventually, ok
 
 SECRET = 'p@ss"w0rd!\\'
 
@@ -50,7 +49,7 @@ def test_a_turn_that_ends_kills_its_command(session_v2, project, ending):
     session_v2.start("steps: [shell: 'sleep 300 & echo $! > pid; wait']")
     started = session_v2.follow("activity")[-1]["payload"]
     pid = eventually(lambda: session_v2.sh("cat pid 2>/dev/null || :"))
-    sleeper = psutil.Process(int(pid))
+    assert alive(pid)
     if ending == "canceled":
         cancel(session_v2)
     else:
@@ -58,7 +57,7 @@ def test_a_turn_that_ends_kills_its_command(session_v2, project, ending):
     events = session_v2.follow()
     assert payloads(events, "activity") == [started | {"state": "interrupted"}]
     assert result(events)["terminal_reason"] == ending
-    eventually(lambda: not sleeper.is_running() or sleeper.status() == psutil.STATUS_ZOMBIE)
+    all_end([pid])
 
 
 def test_a_session_may_end_under_a_command(session_v2, project, caplog):

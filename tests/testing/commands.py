@@ -6,8 +6,6 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
-import psutil
-
 from tests.support import CLEAN_ENV, CLI
 
 _CALL = """call() {
@@ -52,10 +50,3 @@ def started(*arguments, env=None, **options):
             yield process
         finally:
             process.terminate()
-
-
-def is_gone(pid):
-    try:
-        return psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True

@@ -4,8 +4,8 @@ import signal
 import pytest
 
 from tests.harness.wire import needs
-from tests.support import cli, eventually
-from tests.testing.commands import BLIND_RETRY, is_gone, script, started
+from tests.support import all_end, cli
+from tests.testing.commands import BLIND_RETRY, script, started
 
 pytestmark = needs("curl")
 LOST_RUN = json.dumps({"operation": "agent.run", "effect": "lose_response"})
@@ -51,7 +51,7 @@ def test_warnings_pass_and_nothing_is_left_behind(tmp_path):
     done = cli("run", "--fault", LOST_RUN, "--", *command, env={"TMPDIR": str(tmp_path)})
     assert (done.returncode, "warning unused-fault" in done.stderr) == (0, True)
     first, second, _, third = done.stdout.split()
-    assert eventually(lambda: all(map(is_gone, (first, second, third))))
+    all_end([first, second, third])
     assert list(tmp_path.iterdir()) == []
 
 

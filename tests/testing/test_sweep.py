@@ -5,8 +5,8 @@ from xml.etree import ElementTree
 import pytest
 
 from tests.harness.wire import needs
-from tests.support import cli, eventually
-from tests.testing.commands import BLIND_RETRY, is_gone, paste, script, started
+from tests.support import all_end, cli, eventually
+from tests.testing.commands import BLIND_RETRY, paste, script, started
 
 pytestmark = needs("curl")
 REQUEST_CASES = ["the request is lost", "the response is lost", "a gateway answers 502"]
@@ -93,15 +93,16 @@ HANGS = """
 """
 
 
-def all_ended(folder):
+def all_three_end(folder):
     pids = (folder / "pids").read_text().split()
-    return len(pids) == 3 and eventually(lambda: all(map(is_gone, pids)))
+    assert len(pids) == 3
+    all_end(pids)
 
 
 def test_a_hanging_command_is_timed_out_and_its_processes_are_ended(tmp_path):
     done = cli("sweep", "--timeout", "1500ms", "--max-cases", 1, "--", *script(HANGS), cwd=tmp_path)
     assert (done.returncode, "the command timed out (1 case)" in done.stdout) == (1, True)
-    assert all_ended(tmp_path)
+    all_three_end(tmp_path)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=["ctrl-c", "sigterm"])
@@ -113,7 +114,7 @@ def test_an_interrupted_sweep_leaves_nothing(tmp_path, number):
         process.send_signal(number)
         assert process.wait(30) == 128 + number
         assert "Traceback" not in process.stderr.read()
-    assert all_ended(tmp_path)
+    all_three_end(tmp_path)
     assert list(scratch.iterdir()) == []
 
 
