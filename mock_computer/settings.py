@@ -1,3 +1,4 @@
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -19,3 +20,18 @@ class Settings:
     # For `run` and `sweep`, whose command may be a pytest with scenario folders of its own.
     takes_scenario_folders: bool = False
     options: ProjectOptions = field(default_factory=ProjectOptions)
+
+
+def checked_origin(given: str) -> str:
+    """As a browser would send it. Raises ValueError."""
+    origin = given.lower().removesuffix("/")
+    if not re.fullmatch(r"[a-z][a-z0-9+.-]*://[!-~]+", origin) or re.search(r"\*|\w/", origin):
+        raise ValueError(f"{origin!r} isn't an origin, such as http://localhost:5173.")
+    return origin
+
+
+def checked_key(key: str) -> str:
+    """Raises ValueError for a key that no header could carry."""
+    if not re.fullmatch(r"[!-~]+", key):
+        raise ValueError("An API key must be printable ASCII without spaces, and not empty.")
+    return key

@@ -17,6 +17,18 @@ def flag(declaration: str, **attributes: Any) -> Callable[[Command], Command]:
     return click.option(declaration, envvar=f"MOCK_COMPUTER_{name.upper()}", **attributes)
 
 
+def read_by(parse: Callable[[str], object]) -> Callable[[str], object]:
+    """An option's type. Older versions of click would leave out what the ValueError says."""
+
+    def read(text: str) -> object:
+        try:
+            return parse(text)
+        except ValueError as error:
+            raise click.BadParameter(str(error)) from None
+
+    return read
+
+
 def scenario_folders(command: Command) -> Command:
     return flag(
         "--scenarios",

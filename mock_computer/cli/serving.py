@@ -13,26 +13,12 @@ import click
 
 from mock_computer import __version__
 from mock_computer.cli.console import Console
-from mock_computer.cli.flags import flag, project_flags, project_options, scenario_folders
-from mock_computer.settings import Settings
+from mock_computer.cli.flags import flag, project_flags, project_options, read_by, scenario_folders
+from mock_computer.settings import Settings, checked_key, checked_origin
 from mock_computer.testing.environment import sdk_variables
 
 if TYPE_CHECKING:
     from mock_computer.server import Running
-
-
-def _origins(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> tuple[str, ...]:
-    origins = tuple(origin.lower().removesuffix("/") for origin in given)
-    for origin in origins:
-        if not re.fullmatch(r"[a-z][a-z0-9+.-]*://[!-~]+", origin) or re.search(r"\*|\w/", origin):
-            raise click.BadParameter(f"{origin!r} isn't an origin, such as http://localhost:5173.")
-    return origins
-
-
-def _key(_: click.Context, __: click.Parameter, key: str | None) -> str | None:
-    if key is not None and not re.fullmatch(r"[!-~]+", key):
-        raise click.BadParameter("it must be printable ASCII without spaces, and not empty.")
-    return key
 
 
 @click.command()
@@ -40,9 +26,18 @@ def _key(_: click.Context, __: click.Parameter, key: str | None) -> str | None:
 @flag("--port", type=click.IntRange(0, 65535), default=7463, show_default=True, help="0 picks one.")
 @scenario_folders
 @flag("--data-dir", type=click.Path(path_type=Path), help="Keep state here, through a kill -9.")
-@flag("--api-key", callback=_key, help="Guards the admin API, and is the default project's key.")
 @flag(
-    "--allow-origin", multiple=True, callback=_origins, help="Let this web origin in. Repeatable."
+    "--api-key",
+    type=read_by(checked_key),
+    metavar="KEY",
+    help="Guards the admin API, and is the default project's key.",
+)
+@flag(
+    "--allow-origin",
+    multiple=True,
+    type=read_by(checked_origin),
+    metavar="ORIGIN",
+    help="Let this web origin in. Repeatable.",
 )
 @flag("--no-shell", is_flag=True, help="Refuse `exec`, and fail `shell` steps.")
 @flag("--isolate", is_flag=True, help="Jail each session's shell. Needs Linux and bubblewrap.")

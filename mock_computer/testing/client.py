@@ -127,15 +127,16 @@ class MockComputer:
         **options: object,
     ) -> None:
         from mock_computer.domain.options import ProjectOptions
-        from mock_computer.settings import Settings
+        from mock_computer.settings import Settings, checked_key, checked_origin
 
         paths = [scenarios] if isinstance(scenarios, str | os.PathLike) else scenarios
+        origins = [allow_origin] if isinstance(allow_origin, str) else allow_origin
         self._settings = Settings(
             port=port,
             scenarios=tuple(map(Path, paths)),
             data_dir=None if data_dir is None else Path(data_dir),
-            api_key=api_key,
-            allow_origin=(allow_origin,) if isinstance(allow_origin, str) else tuple(allow_origin),
+            api_key=None if api_key is None else checked_key(api_key),
+            allow_origin=tuple(map(checked_origin, origins)),
             no_shell=no_shell,
             isolate=isolate,
             options=ProjectOptions.model_validate(options),

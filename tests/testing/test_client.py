@@ -109,3 +109,12 @@ def test_a_refusal_is_raised_with_its_cause(server, project):
     project.delete()
     with pytest.raises(AdminError, match="no such project"):
         project.audit()
+
+
+def test_origins_and_keys_are_read_as_serve_reads_them():
+    with MockComputer(allow_origin="http://LOCALHOST:5173/") as server:
+        ok(server.project().http.get("/sessions", headers={"Origin": "http://localhost:5173"}))
+    with pytest.raises(ValueError, match="isn't an origin"):
+        MockComputer(allow_origin=["localhost:5173"])
+    with pytest.raises(ValueError, match="not empty"):
+        MockComputer(api_key="")
