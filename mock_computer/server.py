@@ -46,7 +46,6 @@ class StartError(Exception):
 @dataclass(frozen=True, slots=True)
 class Running:
     url: str
-    port: int
     world: World
 
 
@@ -64,7 +63,7 @@ async def running(settings: Settings) -> AsyncIterator[Running]:
         _raise_open_file_limit()
         await stack.enter_async_context(_listening(listener, app))
         host = f"[{settings.host}]" if ":" in settings.host else settings.host
-        yield Running(f"http://{host}:{port}", port, services.machine.world)
+        yield Running(f"http://{host}:{port}", services.machine.world)
 
 
 def _bind(host: str, port: int) -> socket.socket:

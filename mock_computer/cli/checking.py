@@ -14,8 +14,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mock_computer.cli.flags import as_flags, project_flags, project_options, scenario_folders
-from mock_computer.domain.operations import OPERATIONS, selects
-from mock_computer.domain.problems import suggestion
+from mock_computer.domain.operations import checked_pattern
 from mock_computer.domain.times import parse_duration
 from mock_computer.settings import Settings
 
@@ -48,9 +47,10 @@ def _faults(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> li
 
 def _operations(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> tuple[str, ...]:
     for pattern in given:
-        if not any(selects(pattern, operation) for operation in OPERATIONS):
-            hint = suggestion(pattern, OPERATIONS)
-            raise click.BadParameter(f"`{pattern}` names no operation. {hint}")
+        try:
+            checked_pattern(pattern)
+        except ValueError as error:
+            raise click.BadParameter(f"`{pattern}` {error}") from None
     return given
 
 

@@ -1,5 +1,7 @@
 """The names by which faults, the journal and the OpenAPI document refer to routes."""
 
+from mock_computer.domain.problems import suggestion
+
 _GROUPS = {
     "agent": "run steer answer cancel reset status result events turns events_page wait",
     "artifacts": "list upload read zip",
@@ -36,3 +38,10 @@ STREAMS = RESUMABLE_STREAMS | {"exec"}
 def selects(pattern: str, operation: str) -> bool:
     """Whether `pattern`, a name that may end in `*`, covers the operation."""
     return operation.startswith(pattern[:-1]) if pattern.endswith("*") else operation == pattern
+
+
+def checked_pattern(pattern: str) -> str:
+    """Raises ValueError, with the rest of a sentence about it, if it selects nothing."""
+    if not any(selects(pattern, operation) for operation in OPERATIONS):
+        raise ValueError(f"names no operation. {suggestion(pattern, OPERATIONS)}")
+    return pattern

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 from fastapi import Query
 from typing_extensions import TypedDict
 
-from mock_computer.domain.operations import OPERATIONS, selects
-from mock_computer.domain.problems import invalid, suggestion
+from mock_computer.domain.operations import checked_pattern
+from mock_computer.domain.problems import invalid
 from mock_computer.domain.times import parse_duration
 from mock_computer.harness.audit import Finding
 from mock_computer.harness.bench import Harness, bench_of
@@ -37,8 +37,10 @@ async def journal(
     timeout: str = "5s",
 ) -> JournalPage:
     """Oldest first. With `count` it waits for that many matches, or answers with fewer."""
-    if operation and not any(selects(operation, known) for known in OPERATIONS):
-        raise invalid("operation", f"names no operation. {suggestion(operation, OPERATIONS)}")
+    try:
+        checked_pattern(operation or "*")
+    except ValueError as error:
+        raise invalid("operation", str(error)) from None
     try:
         seconds = parse_duration(timeout) / 1000
     except ValueError as error:

@@ -3,6 +3,7 @@
 from typing import Annotated, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     ConfigDict,
     Field,
@@ -13,7 +14,13 @@ from pydantic import (
     model_validator,
 )
 
-from mock_computer.domain.operations import OPERATIONS, RESUMABLE_STREAMS, STREAMS, selects
+from mock_computer.domain.operations import (
+    OPERATIONS,
+    RESUMABLE_STREAMS,
+    STREAMS,
+    checked_pattern,
+    selects,
+)
 from mock_computer.domain.problems import CATALOGUE, suggestion
 from mock_computer.domain.times import Duration
 
@@ -60,7 +67,9 @@ class FaultRule(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
-    operation: str = Field(description="An operation's name, which may end in `*`.")
+    operation: Annotated[str, AfterValidator(checked_pattern)] = Field(
+        description="An operation's name, which may end in `*`."
+    )
     effect: Effect = Field(description="What happens to a request that is struck.")
     session: str | None = Field(default=None, description="Strikes this session only.")
     skip: Count = Field(default=0, description="Matching requests that pass first.")
@@ -80,13 +89,6 @@ class FaultRule(BaseModel):
         default="all", description="`rewind_stream`: how far before the cursor to start."
     )
     bytes: Positive = Field(default=1, description="`fragment`: the size of each piece.")
-
-    @field_validator("operation")
-    @classmethod
-    def _known_operation(cls, pattern: str) -> str:
-        if not any(selects(pattern, operation) for operation in OPERATIONS):
-            raise ValueError(f"names no operation. {suggestion(pattern, OPERATIONS)}")
-        return pattern
 
     @field_validator("effect", mode="before")
     @classmethod

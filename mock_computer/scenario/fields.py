@@ -55,7 +55,7 @@ class Part(BaseModel):
     @classmethod
     def spelled_out(cls, value: Any) -> Any:
         if cls.shorthand and isinstance(value, str | list):
-            return {cls.shorthand: value if isinstance(value, str) else text(value)}
+            return {cls.shorthand: value}  # a list, for its field to refuse with advice
         if isinstance(value, dict) and None in value.values():
             known = keys_of(cls)
             return {k: item for k, item in value.items() if item is not None or k not in known}
