@@ -178,7 +178,7 @@ def test_the_timeline_shows_faults_gaps_repeats_and_pictures(page, project, any_
 def test_refusals_incidents_and_the_audit_are_shown(page, project, session):
     watch(page, project)
     say(page, "Goal", "[scenario:reprt]")
-    expect(page.locator("#notice")).to_contain_text("Did you mean `report`")
+    expect(page.locator("#notice")).to_contain_text("Did you mean report")
     expect(page.get_by_label("Goal")).to_have_value("[scenario:reprt]")
 
     session.run("Use hunter2 [scenario:long-running]", secrets={"PASSWORD": "hunter2"})

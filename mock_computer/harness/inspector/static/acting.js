@@ -1,7 +1,7 @@
 // Sends what a person asked for, and says how it went.
 
 import { send } from "./api.js";
-import { button, byId, h } from "./dom.js";
+import { button, byId, h, prose } from "./dom.js";
 import { pollNow } from "./polling.js";
 
 const SHOWN_MS = 2500;
@@ -12,7 +12,7 @@ export const dismiss = () => byId("notice").replaceChildren();
 /** An error stays until it is dismissed, or the next action. */
 export function notify(tone, text) {
   const close = button(".quiet", "✕", dismiss, { "aria-label": "Dismiss" });
-  byId("notice").replaceChildren(h("div.line", h(`span.${tone}`, text), close));
+  byId("notice").replaceChildren(h("div.line", h(`span.${tone}`, prose(text)), close));
   clearTimeout(timer);
   if (tone !== "bad") timer = setTimeout(dismiss, SHOWN_MS);
 }

@@ -2,7 +2,7 @@
 
 import { adminPath, get } from "./api.js";
 import { showRequest } from "./details.js";
-import { button, byId, draw, h, tag } from "./dom.js";
+import { button, byId, draw, h, prose, tag } from "./dom.js";
 
 const SHOWN = 500;
 
@@ -36,9 +36,6 @@ function article(place, { rule, severity, message, session, requests }) {
       session && h("span.faint", `in ${session}`),
       requests.map(link),
     ),
-    h(
-      "p",
-      message.split("`").map((part, at) => (at % 2 ? h("code", part) : part)),
-    ),
+    h("p", prose(message)),
   );
 }

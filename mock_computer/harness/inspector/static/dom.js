@@ -20,6 +20,9 @@ const present = (children) => children.flat(Infinity).filter(Boolean);
 
 export const tag = (tone, text) => h(`span.tag.${tone}`, text);
 
+/** A message of the server's, whose names are between backticks. */
+export const prose = (text) => text.split("`").map((part, at) => (at % 2 ? h("code", part) : part));
+
 export const button = (selector, label, onclick, attributes = {}) =>
   h(`button${selector}`, { type: "button", onclick, ...attributes }, label);
 
