@@ -126,3 +126,9 @@ def test_bodies_and_answers_have_real_schemas(document):
         if name in STREAMS:
             events = entry["responses"]["200"]["content"]["text/event-stream"]
             assert "type" in resolved(events["x-event-data"])["required"]
+
+
+def test_a_stored_object_is_documented_as_bytes_and_as_metadata(document):
+    content = entries(document)["store.read"][2]["responses"]["200"]["content"]
+    assert content["*/*"]["schema"]["format"] == "binary"
+    assert content["application/json"]["schema"]["$ref"].endswith("/StorageObject")

@@ -146,7 +146,9 @@ async def list_objects(
     return listing
 
 
-@routes.add(f"GET {_OBJECTS}/{{object}}", "store.read", produces="*/*", also=(206,))
+@routes.add(
+    f"GET {_OBJECTS}/{{object}}", "store.read", produces="*/*", shape=StorageObject, also=(206,)
+)
 async def read(
     call: Call,
     alt: Literal["media", "json"] = "json",

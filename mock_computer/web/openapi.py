@@ -78,10 +78,10 @@ def _complete(entry: dict[str, Any], operation: Operation, references: dict[type
     if operation.produces == EVENT_STREAM:
         events = {"schema": {"type": "string"}, "x-event-data": references[operation.shape]}
         success["content"] = {EVENT_STREAM: events}
-    elif operation.produces:
-        success["content"] = {operation.produces: {"schema": _BINARY}}
-    elif operation.shape:
-        success["content"] = {"application/json": {"schema": references[operation.shape]}}
+    elif operation.produces or operation.shape:
+        success["content"] = {operation.produces: {"schema": _BINARY}} if operation.produces else {}
+        if operation.shape:
+            success["content"]["application/json"] = {"schema": references[operation.shape]}
     elif success.get("content") == {"application/json": {"schema": {}}}:
         del success["content"]
     for status in operation.also:
