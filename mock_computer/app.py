@@ -54,7 +54,7 @@ class App:
         except Problem as unsaved:  # the data directory refused a commit
             await _refuse(call, unsaved, call.send_unchecked)
         if not call.sent_all:
-            call.connection.cut()
+            call.cut()
             await call.linger()  # uvicorn takes an earlier return for a bug
 
     async def _serve(self, call: Call) -> None:

@@ -71,7 +71,7 @@ class Bench:
     def close(self) -> None:
         """Ends the requests that a fault is holding up."""
         for call in self._struck:
-            call.connection.cut()
+            call.cut()
         self.audit.close()
         self.journal.changed.emit()
 

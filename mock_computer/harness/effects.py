@@ -49,7 +49,7 @@ class Fault:
 
     def cut(self) -> None:
         self.call.cut_by_fault = True
-        self.call.connection.cut(self.rule.how)
+        self.call.cut(self.rule.how)
 
     async def drain(self) -> None:
         """Closing a socket with unread bytes would reset it."""
@@ -132,7 +132,7 @@ class Fragment(Fault):
         for offset in range(0, len(data) or 1, size):
             last = offset + size >= len(data)
             await super().body(data[offset : offset + size], more or not last)
-            if self.call.connection.is_lost or (last and not more):
+            if self.call.is_over:
                 return
             # A pause keeps pieces apart at the receiver, and would make a long body take ages.
             self._pieces += 1

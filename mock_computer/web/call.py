@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from starlette.requests import Request
 from starlette.types import Message, Receive, Scope, Send
@@ -179,7 +179,17 @@ class Call(Request):
                 signal.disconnect(wake.set)
 
     async def linger(self, seconds: float | None = None) -> None:
-        await self.wait_until(lambda: False, seconds=seconds)
+        await self.wait_until(lambda: self.sent_all, seconds=seconds)
+
+    @property
+    def is_over(self) -> bool:
+        """Whether nothing more of this call can reach the client."""
+        return self.sent_all or self.connection.transport.is_closing()
+
+    def cut(self, how: Literal["close", "reset"] = "close") -> None:
+        """Breaks off the answer. After a whole one, the connection is the next request's."""
+        if not self.is_over:
+            self.connection.cut(how)
 
     async def send(self, message: Message) -> None:
         """The last stop before the socket. No byte passes until what it reveals is stored."""
@@ -190,7 +200,7 @@ class Call(Request):
         await self.send_unchecked(message)
 
     async def send_unchecked(self, message: Message) -> None:
-        if self.connection.transport.is_closing():
+        if self.is_over:
             return
         if "status" in message:
             message["headers"] = [*message["headers"], *self.reply_headers]
@@ -205,6 +215,8 @@ class Call(Request):
                 self.sent_events += seen.count(b"}\n\n")
                 self._sent_tail = seen[-2:]
         await self._socket_send(message)
+        if self.method == "HEAD":  # the headers are its whole answer
+            await self.send_unchecked({"type": "http.response.body"})
 
 
 def _hostname(host: str) -> str:

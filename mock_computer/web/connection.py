@@ -56,9 +56,7 @@ class Connection(HttpToolsProtocol):
         self.is_lost = True
         self.lost.emit()
 
-    def cut(self, how: Literal["close", "reset"] = "close") -> None:
-        if self.transport.is_closing():
-            return
+    def cut(self, how: Literal["close", "reset"]) -> None:
         if how == "reset":
             linger = struct.pack("ii", 1, 0)
             raw = self.transport.get_extra_info("socket")

@@ -72,7 +72,7 @@ class Download(Response):
         status: int = 200,
         headers: Mapping[str, str] | None = None,
     ) -> None:
-        self._connection = call.connection
+        self._call = call
         self._chunks = chunks
         self.status_code = status
         self.background = None
@@ -115,12 +115,12 @@ class Download(Response):
                 chunk = next(self._chunks, b"")
                 for following in self._chunks:
                     await send({"type": "http.response.body", "body": chunk, "more_body": True})
-                    if self._connection.is_lost:
+                    if self._call.is_over:
                         return
                     await asyncio.sleep(0)
                     chunk = following
             except (FileNotFoundError, EOFError):  # removed or shortened meanwhile
-                self._connection.cut()
+                self._call.cut()
             else:
                 await send({"type": "http.response.body", "body": chunk})
 

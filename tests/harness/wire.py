@@ -1,6 +1,7 @@
 """What a client at the far end of the socket gets."""
 
 import json
+import re
 import shutil
 import socket
 import subprocess
@@ -21,16 +22,37 @@ def curl(project, path, *flags):
     return subprocess.run(command, capture_output=True, text=True)
 
 
+def _encoded(project, method, path, body=None, connection="keep-alive"):
+    content = "" if body is None else json.dumps(body)
+    return (
+        f"{method} {path} HTTP/1.1\r\nHost: {urlsplit(project.url).netloc}\r\n"
+        f"Authorization: Bearer {project.token}\r\nConnection: {connection}\r\n"
+        f"Content-Length: {len(content)}\r\n\r\n{content}"
+    ).encode()
+
+
+def _connect(project):
+    address = urlsplit(project.url)
+    return socket.create_connection((address.hostname, address.port), timeout=10)
+
+
 def raw_request(project, method, path, body=None):
     """A socket on which the request has been sent."""
-    address, content = urlsplit(project.url), "" if body is None else json.dumps(body)
-    connection = socket.create_connection((address.hostname, address.port), timeout=10)
-    connection.sendall(
-        f"{method} {path} HTTP/1.1\r\nHost: {address.netloc}\r\n"
-        f"Authorization: Bearer {project.token}\r\nContent-Length: {len(content)}\r\n\r\n"
-        f"{content}".encode()
-    )
+    connection = _connect(project)
+    connection.sendall(_encoded(project, method, path, body))
     return connection
+
+
+def back_to_back(project, first, second):
+    """The statuses of two requests on one connection. Each is a method and a path.
+
+    They go in one write, so the second starts the moment that the first has its answer.
+    """
+    with _connect(project) as connection, connection.makefile("rb") as answers:
+        connection.sendall(
+            _encoded(project, *first) + _encoded(project, *second, connection="close")
+        )
+        return [int(status) for status in re.findall(rb"HTTP/1\.1 (\d+)", answers.read())]
 
 
 def fired(project):
