@@ -120,7 +120,7 @@ def session_asked_for(call: Call) -> str | None:
 def _outcome(call: Call) -> Outcome:
     if call.sent_all:
         return "answered"
-    if not call.connection.transport.is_closing():
+    if not call.is_over:
         return "open"
     # Hanging up is how a client leaves a stream.
     left = call.sent_status and call.operation and call.operation.streams and not call.cut_by_fault

@@ -1,11 +1,11 @@
 import re
-import socket
 from urllib.parse import urlsplit
 
 import httpx
 import pytest
 
 from mock_computer import MockComputer
+from tests.harness.wire import raw
 from tests.support import Session, bearer, ok, problem, serving
 
 PAGE = "http://localhost:5173"
@@ -99,20 +99,14 @@ def test_no_shell_refuses_exec_and_fails_shell_steps():
         assert (result["status"], "--no-shell" in result["summary"]) == ("failed", True)
 
 
-def raw(server, request):
-    with socket.create_connection(("127.0.0.1", urlsplit(server.url).port), timeout=10) as client:
-        client.sendall(request)
-        return client.makefile("rb").read()
-
-
 def test_what_is_not_http_gets_a_problem_document(server):
-    assert b"/errors/malformed-request" in raw(server, b"\x16\x03\x01 hello")
+    assert b"/errors/malformed-request" in raw(server.url, b"\x16\x03\x01 hello")
 
 
 def test_an_offer_of_h2c_is_declined_and_the_body_is_kept(server, project):
     head = f"POST /sessions HTTP/1.1\r\nHost: localhost\r\nX-Pine-Auth: {project.token}\r\n"
     offer = "Connection: Upgrade, HTTP2-Settings, close\r\nUpgrade: h2c\r\nHTTP2-Settings: AA\r\n"
-    answer = raw(server, f'{head}{offer}Content-Length: 15\r\n\r\n{{"name":"java"}}'.encode())
+    answer = raw(server.url, f'{head}{offer}Content-Length: 15\r\n\r\n{{"name":"java"}}'.encode())
     assert answer.startswith(b"HTTP/1.1 201")
     assert b'"name":"java"' in answer
 

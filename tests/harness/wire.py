@@ -31,14 +31,21 @@ def _encoded(project, method, path, body=None, connection="keep-alive"):
     ).encode()
 
 
-def _connect(project):
-    address = urlsplit(project.url)
+def _connect(url):
+    address = urlsplit(url)
     return socket.create_connection((address.hostname, address.port), timeout=10)
+
+
+def raw(url, request):
+    """All that the server sends for these bytes, until it closes the connection."""
+    with _connect(url) as connection, connection.makefile("rb") as answers:
+        connection.sendall(request)
+        return answers.read()
 
 
 def raw_request(project, method, path, body=None):
     """A socket on which the request has been sent."""
-    connection = _connect(project)
+    connection = _connect(project.url)
     connection.sendall(_encoded(project, method, path, body))
     return connection
 
@@ -48,11 +55,8 @@ def back_to_back(project, first, second):
 
     They go in one write, so the second starts the moment that the first has its answer.
     """
-    with _connect(project) as connection, connection.makefile("rb") as answers:
-        connection.sendall(
-            _encoded(project, *first) + _encoded(project, *second, connection="close")
-        )
-        return [int(status) for status in re.findall(rb"HTTP/1\.1 (\d+)", answers.read())]
+    requests = _encoded(project, *first) + _encoded(project, *second, connection="close")
+    return [int(status) for status in re.findall(rb"HTTP/1\.1 (\d+)", raw(project.url, requests))]
 
 
 def fired(project):
