@@ -59,7 +59,7 @@ class Artifact(Record):
         turn_id: str | None = None,
         source_path: str | None = None,
     ) -> Artifact:
-        return cls(
+        artifact = cls(
             id=ids.derived("art", session.id, len(session.artifacts)),
             parent=session,
             filename=filename,
@@ -70,6 +70,8 @@ class Artifact(Record):
             turn_id=turn_id,
             source_path=source_path,
         )
+        session.world.artifact_registered.emit(artifact)
+        return artifact
 
 
 def newest_first(session: Session, turn_id: str | None = None) -> list[Artifact]:

@@ -93,6 +93,7 @@ class Sandbox(Record):
             idle_timeout=idle_timeout,
         )
         sandbox._set_stop_timer()
+        project.world.sandbox_started.emit(sandbox)
         return sandbox
 
     @property

@@ -120,6 +120,7 @@ class Task(Record):
         )
         given = {"context": work.context} if work.context else {}
         work.open_leg({"kind": "run", "text": work.goal, **given}, redaction)
+        session.world.work_admitted.emit(work, run)
         return work
 
     @property

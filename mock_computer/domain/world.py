@@ -10,8 +10,11 @@ from mock_computer.domain.records import Changes, Record
 from mock_computer.domain.signals import Signal
 
 if TYPE_CHECKING:
+    from mock_computer.domain.artifacts import Artifact
     from mock_computer.domain.sandbox import Sandbox
     from mock_computer.domain.session import Session
+    from mock_computer.domain.task import Run
+    from mock_computer.domain.work import Work
 
 DEFAULT_PROJECT = "default"
 LOCAL_KEY = "pk_local"
@@ -35,6 +38,10 @@ class World:
 
         self.project_opened: Signal[[Project]] = Signal()
         self.project_closed: Signal[[Project]] = Signal()
+        self.sandbox_started: Signal[[Sandbox]] = Signal()
+        self.incident_caused: Signal[[str, Sandbox, Session | None]] = Signal()  # before it strikes
+        self.work_admitted: Signal[[Work, Run]] = Signal()
+        self.artifact_registered: Signal[[Artifact]] = Signal()
         self.session_opened: Signal[[Session]] = Signal()
         self.session_ending: Signal[[Session]] = Signal()  # by its client's doing, or neglect
         self.session_closed: Signal[[Session]] = Signal()

@@ -29,7 +29,7 @@ class Advance(AdminBody):
 
 
 class Incident(AdminBody):
-    kind: Literal[incidents.Mishap, "download"]
+    kind: Literal[incidents.IncidentKind, "download"]
     sandbox_id: str | None = None
     session: str | None = None
     filename: str | None = None

@@ -13,7 +13,7 @@ from pydantic.json_schema import JsonSchemaValue
 from mock_computer.domain.problems import suggestion
 from mock_computer.domain.results import STATUS_OF_REASON, Status
 from mock_computer.domain.times import Duration
-from mock_computer.runtime.incidents import Mishap
+from mock_computer.runtime.incidents import IncidentKind
 from mock_computer.scenario.document import Plain
 from mock_computer.scenario.fields import (
     Base64,
@@ -185,7 +185,7 @@ class Step(Part):
     wait_for_steer: WaitForSteer | None = optional("Keeps running until there is a new steer.")
     remember: dict[str, TextData] | None = optional("Adds to the memory, which outlasts the turn.")
     takeover: Duration | None = optional("A person takes control, for this long or until released.")
-    incident: Mishap | None = optional("Something happens to this session's Computer.")
+    incident: IncidentKind | None = optional("Something happens to this session's Computer.")
     emit: Emit | None = optional("Sends any other event.")
     condition: Expression | None = optional("A Jinja expression, without braces.", alias="if")
     then: tuple[Step, ...] = Field(default=(), description="Steps for when `if` holds.")

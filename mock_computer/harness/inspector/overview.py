@@ -12,7 +12,7 @@ from mock_computer.domain.work import Work
 from mock_computer.harness.bench import bench_of
 from mock_computer.harness.guards import ADMIN
 from mock_computer.harness.inspector.addressing import PROJECT
-from mock_computer.runtime.incidents import Mishap
+from mock_computer.runtime.incidents import IncidentKind
 from mock_computer.scenario.fault_rules import OPTIONS, FaultRule
 from mock_computer.web.call import Call
 from mock_computer.web.routing import Routes
@@ -113,5 +113,5 @@ async def vocabulary() -> dict[str, Any]:
         "operations": sorted(OPERATIONS),
         "effects": effects,
         "problems": list(CATALOGUE),
-        "incidents": [*get_args(Mishap), "download"],
+        "incidents": [*get_args(IncidentKind), "download"],
     }
