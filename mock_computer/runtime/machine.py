@@ -14,7 +14,7 @@ from mock_computer.domain.sandbox import Sandbox
 from mock_computer.domain.session import Session
 from mock_computer.domain.world import World
 from mock_computer.runtime.disk import Disk, content_type_of, remove_tree
-from mock_computer.runtime.pace import Pace
+from mock_computer.runtime.pace import ClockDriver
 from mock_computer.runtime.shell import Shells
 from mock_computer.runtime.workspace import Workspace
 
@@ -39,12 +39,12 @@ class Machine:
         self._shells = Shells(self.disk.root, self.disk.scratch, isolate=isolate)
         if database:
             self._shells.stop_strays()
-        self._paces: dict[Project, Pace] = {}
+        self._clock_drivers: dict[Project, ClockDriver] = {}
         self._workspaces: dict[Session, Workspace] = {}
         self._removals: set[asyncio.Task[None]] = set()
 
         world.project_opened.connect(self._open_project)
-        world.project_closed.connect(lambda project: self._paces.pop(project).stop())
+        world.project_closed.connect(lambda project: self._clock_drivers.pop(project).stop())
         world.session_opened.connect(self._open_session)
         world.session_closed.connect(self._close_session)
         world.secrets_changed.connect(lambda session: self.workspace(session).save_secrets())
@@ -56,8 +56,8 @@ class Machine:
             for session in sandbox.sessions.values():
                 self._open_session(session)
 
-    def pace(self, project: Project) -> Pace:
-        return self._paces[project]
+    def pace(self, project: Project) -> ClockDriver:
+        return self._clock_drivers[project]
 
     def workspace(self, session: Session) -> Workspace:
         session.check_alive()
@@ -90,14 +90,14 @@ class Machine:
             await asyncio.wait(self._removals)
 
     async def close(self) -> None:
-        for pace in self._paces.values():
-            pace.stop()
+        for clock_driver in self._clock_drivers.values():
+            clock_driver.stop()
         self._stop_shells(list(self._workspaces))
         await self.files_removed()
         self.disk.wipe_passing_files()
 
     def _open_project(self, project: Project) -> None:
-        self._paces[project] = Pace(project.clock)
+        self._clock_drivers[project] = ClockDriver(project.clock)
 
     def _open_session(self, session: Session) -> None:
         self._workspaces[session] = Workspace(session, self.disk, self._shells)

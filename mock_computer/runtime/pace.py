@@ -7,7 +7,7 @@ from mock_computer.domain.clock import Clock
 SHELL_PATIENCE = 10  # real seconds
 
 
-class Pace:
+class ClockDriver:
     """Players say when they can run, so that time moves only after all that is ready."""
 
     def __init__(self, clock: Clock) -> None:

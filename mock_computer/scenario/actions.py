@@ -16,35 +16,35 @@ from mock_computer.scenario.steps import Ask, Content, Download, Emit, Screensho
 from mock_computer.scenario.templates import render_data
 
 if TYPE_CHECKING:
-    from mock_computer.scenario.performance import Performance
+    from mock_computer.scenario.playback import Playback
 
 log = logging.getLogger("mock_computer")
 
 NEVER_ON_V2 = frozenset({"reasoning", "command", "step", "screenshot", "usage.finalized"})
 
 
-async def carry_out(play: Performance, step: Step) -> None:
+async def carry_out(playback: Playback, step: Step) -> None:
     """Any step but those that decide which come next: `if`, `repeat` and `finish`."""
-    work, waiter, session = play.work, play.waiter, play.work.session
+    work, waiter, session = playback.work, playback.waiter, playback.work.session
     value: Any = getattr(step, step.verb)
     match step.verb:
         case "reasoning" | "step":
-            work.report(step.verb, {"text": play.render(value)})
+            work.report(step.verb, {"text": playback.render(value)})
         case "shell":
-            env = {name: play.render(text) for name, text in value.env.items()}
-            activity_id = ids.derived("act", work.id, play.steps_played)
-            ran = await commands.run(play.machine, work, value.run, env, activity_id)
-            play.bind(value.bind, ran)
+            env = {name: playback.render(text) for name, text in value.env.items()}
+            activity_id = ids.derived("act", work.id, playback.steps_played)
+            ran = await commands.run(playback.machine, work, value.run, env, activity_id)
+            playback.bind(value.bind, ran)
         case "write":
-            _write(play, value)
+            _write(playback, value)
         case "visit":
-            url = play.render(value)
+            url = playback.render(value)
             session.browser.navigate(work.redaction().text(url))
             work.report("visit", {"url": url})
         case "screenshot":
-            _screenshot(play, value)
+            _screenshot(playback, value)
         case "download":
-            _download(play, value)
+            _download(playback, value)
         case "usage":
             cache = value.cache_read_tokens, value.cache_write_tokens
             work.spend(Tokens(value.input_tokens, value.output_tokens, *cache, cost=value.cost))
@@ -53,13 +53,13 @@ async def carry_out(play: Performance, step: Step) -> None:
         case "hold":
             await waiter.for_gate(value)
         case "ask":
-            await _ask(play, value)
+            await _ask(playback, value)
         case "wait_for_steer":
-            await waiter.until(lambda: len(work.steers) > play.steers_taken, "a steer")
-            play.bind(value.bind, work.steers[play.steers_taken])
-            play.steers_taken += 1
+            await waiter.until(lambda: len(work.steers) > playback.steers_taken, "a steer")
+            playback.bind(value.bind, work.steers[playback.steers_taken])
+            playback.steers_taken += 1
         case "remember":
-            work.parent.remember(render_data(value, play.names()))
+            work.parent.remember(render_data(value, playback.names()))
         case "takeover":
             # The idle deadline hands control back even if this turn, or this server, ends first.
             deadline = None if value is None else work.clock.now() + value
@@ -69,31 +69,31 @@ async def carry_out(play: Performance, step: Step) -> None:
         case "incident":
             incidents.cause(value, session.parent, session)
         case "emit":
-            _emit(play, value)
+            _emit(playback, value)
         case _:
             raise NotImplementedError(step.verb)
 
 
-def _content(play: Performance, content: Content) -> bytes:
+def _content(playback: Playback, content: Content) -> bytes:
     if content.text is not None:
-        return play.render(content.text).encode()
+        return playback.render(content.text).encode()
     return content.base64 or content.file or b""
 
 
-def _write(play: Performance, write: Write) -> None:
-    path = play.render(write.path)
-    data = _content(play, write)
+def _write(playback: Playback, write: Write) -> None:
+    path = playback.render(write.path)
+    data = _content(playback, write)
     try:
-        created = play.machine.workspace(play.work.session).write(path, data)
+        created = playback.machine.workspace(playback.work.session).write(path, data)
     except Problem as refusal:
         raise Problem(refusal.slug, f"`{path}` can't be written: {refusal.detail}") from None
     except OSError as error:
         raise invalid(path, f"can't be written: {error.strerror}.") from None
-    play.work.report("write", {"path": path}, change="created" if created else "edited")
+    playback.work.report("write", {"path": path}, change="created" if created else "edited")
 
 
-def _screenshot(play: Performance, screenshot: Screenshot) -> None:
-    work = play.work
+def _screenshot(playback: Playback, screenshot: Screenshot) -> None:
+    work = playback.work
     file_format: pictures.Format = "png" if work.parent.generation == 1 else "webp"
     if screenshot.file is None:
         picture = pictures.of_page(work.session.browser.url, file_format)
@@ -105,11 +105,11 @@ def _screenshot(play: Performance, screenshot: Screenshot) -> None:
     work.report("screenshot", {}, **picture)
 
 
-def _download(play: Performance, download: Download) -> None:
-    machine, work = play.machine, play.work
+def _download(playback: Playback, download: Download) -> None:
+    machine, work = playback.machine, playback.work
     sandbox, owner = work.session.parent, None if download.orphan else work.session
-    filename = check_filename(work.redaction().text(play.render(download.filename)))
-    data = _content(play, download)
+    filename = check_filename(work.redaction().text(playback.render(download.filename)))
+    data = _content(playback, download)
 
     def land_late() -> None:
         try:
@@ -124,21 +124,21 @@ def _download(play: Performance, download: Download) -> None:
         machine.land_download(sandbox, owner, filename, data)
 
 
-async def _ask(play: Performance, ask: Ask) -> None:
-    work, question = play.work, play.render(ask.question)
+async def _ask(playback: Playback, ask: Ask) -> None:
+    work, question = playback.work, playback.render(ask.question)
     details: dict[str, Any] = {}
     if ask.options is not None:
-        details["options"] = [play.render(option) for option in ask.options]
+        details["options"] = [playback.render(option) for option in ask.options]
     if ask.context is not None:
-        details["context"] = play.render(ask.context)
-    files = await play.deliver() if work.parent.questions_end_turns else ()
-    play.waiter.check()
+        details["context"] = playback.render(ask.context)
+    files = await playback.deliver() if work.parent.questions_end_turns else ()
+    playback.waiter.check()
     work.ask(question, details, files)
-    await play.waiter.until(lambda: work.question is None, "an answer")
-    play.bind(ask.bind, work.latest_answer)
+    await playback.waiter.until(lambda: work.question is None, "an answer")
+    playback.bind(ask.bind, work.latest_answer)
 
 
-def _emit(play: Performance, emit: Emit) -> None:
-    payload = render_data(emit.payload, play.names())
-    if play.work.parent.generation == 1 or emit.type not in NEVER_ON_V2:
-        play.work.report("emitted", {"payload": payload}, type=emit.type)
+def _emit(playback: Playback, emit: Emit) -> None:
+    payload = render_data(emit.payload, playback.names())
+    if playback.work.parent.generation == 1 or emit.type not in NEVER_ON_V2:
+        playback.work.report("emitted", {"payload": payload}, type=emit.type)

@@ -51,17 +51,17 @@ async def run(
 
 
 async def _follow(command: Command, machine: Machine, work: Work) -> bytearray:
-    pace = machine.pace(work.session.project)
+    clock_driver = machine.pace(work.session.project)
 
     def kill_if_stopping() -> None:
         if work.stopping:
-            pace.busy(work, in_shell=True)  # again, in case an advance has given up on it
+            clock_driver.busy(work, in_shell=True)  # again, in case an advance has given up on it
             command.kill()
 
     printed = bytearray()
     work.waiting_for = "a shell command"
     work.changed.connect(kill_if_stopping)
-    pace.busy(work, in_shell=True)
+    clock_driver.busy(work, in_shell=True)
     try:
         while chunk := await command.read():
             if len(printed) < _KEPT:
@@ -70,5 +70,5 @@ async def _follow(command: Command, machine: Machine, work: Work) -> bytearray:
         command.kill()
         work.changed.disconnect(kill_if_stopping)
         work.waiting_for = ""
-        pace.busy(work)
+        clock_driver.busy(work)
     return printed

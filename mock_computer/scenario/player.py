@@ -24,19 +24,19 @@ class Director:
 
     def start(self, session: Session, run: Run, selection: Selection) -> Work:
         """Admits a run that has passed its checks. Its first step comes after the caller yields."""
-        from mock_computer.scenario.performance import Performance  # it brings YAML and Jinja
+        from mock_computer.scenario.playback import Playback  # it brings YAML and Jinja
 
         work = Task.admit(session, run, selection.scenario.name)
-        performance = Performance(self._machine, work, run, selection)
-        pace = self._machine.pace(session.project)
-        pace.busy(work)
+        playback = Playback(self._machine, work, run, selection)
+        clock_driver = self._machine.pace(session.project)
+        clock_driver.busy(work)
         log.info("Turn %d of session %s plays %s", work.number, session.name, work.scenario)
 
         async def play() -> None:
             try:
-                await performance.play()
+                await playback.play()
             finally:
-                pace.idle(work)
+                clock_driver.idle(work)
             _log_ending(work)
 
         player = asyncio.create_task(play())

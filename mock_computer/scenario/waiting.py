@@ -8,7 +8,7 @@ from mock_computer.domain.clock import Timer
 from mock_computer.domain.signals import Signal
 from mock_computer.domain.times import format_duration
 from mock_computer.domain.work import Work
-from mock_computer.runtime.pace import Pace
+from mock_computer.runtime.pace import ClockDriver
 
 
 class Stopped(Exception):
@@ -16,9 +16,9 @@ class Stopped(Exception):
 
 
 class Waiter:
-    def __init__(self, work: Work, pace: Pace) -> None:
+    def __init__(self, work: Work, clock_driver: ClockDriver) -> None:
         self._work = work
-        self._pace = pace
+        self._clock_driver = clock_driver
 
     @property
     def stopped(self) -> bool:
@@ -40,13 +40,13 @@ class Waiter:
         def look() -> None:
             if not woken.done() and (self.stopped or condition()):
                 work.waiting_for = ""
-                self._pace.busy(work)
+                self._clock_driver.busy(work)
                 woken.set_result(None)
 
         work.waiting_for = work.redaction().text(waiting_for)
         for signal in (work.changed, *signals):
             signal.connect(look)
-        self._pace.idle(work)
+        self._clock_driver.idle(work)
         try:
             await woken
         finally:

@@ -41,7 +41,7 @@ class _TooLong(Exception):
     pass
 
 
-class Performance:
+class Playback:
     def __init__(self, machine: Machine, work: Work, run: Run, selection: Selection) -> None:
         self.machine = machine
         self.work = work
