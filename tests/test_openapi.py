@@ -1,6 +1,7 @@
 import re
 
 import httpx
+import jsonschema
 import pytest
 import schemathesis
 
@@ -132,3 +133,31 @@ def test_a_stored_object_is_documented_as_bytes_and_as_metadata(document):
     content = entries(document)["store.read"][2]["responses"]["200"]["content"]
     assert content["*/*"]["schema"]["format"] == "binary"
     assert content["application/json"]["schema"]["$ref"].endswith("/StorageObject")
+
+
+def with_defaults(part):
+    if isinstance(part, dict):
+        if "default" in part and {"type", "anyOf"} & part.keys():
+            yield part
+        part = list(part.values())
+    if isinstance(part, list):
+        for inner in part:
+            yield from with_defaults(inner)
+
+
+def test_every_default_is_spelled_as_a_caller_would_send_it(document):
+    schemas = list(with_defaults(document))
+    assert len(schemas) > 50
+    for schema in schemas:
+        jsonschema.validate(schema["default"], schema | {"components": document["components"]})
+        if "(ms|s|m|h)" in str(schema):  # we count milliseconds, and a caller's number is seconds
+            assert isinstance(schema["default"], str), schema
+
+
+def test_sending_the_documented_defaults_changes_nothing(document, server):
+    options = document["components"]["schemas"]["ProjectOptions"]["properties"]
+    defaults = {name: schema["default"] for name, schema in options.items()}
+    for body in (defaults, {}):
+        made = ok(httpx.post(f"{server.url}/__mock/projects", json=body))
+        ok(httpx.delete(f"{server.url}/__mock/projects/{made['id']}"))
+        assert made["options"] == defaults

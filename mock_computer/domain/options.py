@@ -2,7 +2,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from mock_computer.domain.times import SECOND, Duration
+from mock_computer.domain.times import Duration
 
 
 class ProjectOptions(BaseModel):
@@ -19,7 +19,9 @@ class ProjectOptions(BaseModel):
         default=1, ge=0, le=1_000_000, description="Events repeated when a stream resumes."
     )
     keepalive: Duration = Field(
-        default=20 * SECOND, description="Real time between keep-alive comments on a stream."
+        default="20s",  # as a caller spells it, since the OpenAPI document shows it as it is here
+        validate_default=True,
+        description="Real time between keep-alive comments on a stream.",
     )
     max_sessions: int = Field(default=100, ge=1, le=1_000_000, description="Sessions per Computer.")
     unmatched: Literal["default", "error"] = Field(
