@@ -59,6 +59,8 @@ async def running(settings: Settings) -> AsyncIterator[Running]:
             services = await _open_services(settings, key, stack)
         except (ScenarioError, IsolationError) as error:
             raise StartError(str(error)) from None
+        except OSError as error:  # a full disk, say
+            raise StartError(f"Can't set up the server's files: {error}.") from None
         app = App(services)
         _raise_open_file_limit()
         await stack.enter_async_context(_listening(listener, app))

@@ -16,19 +16,30 @@ class Console(logging.Handler):
         super().__init__()
         self.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%H:%M:%S"))
         self._lines: deque[str] = deque(maxlen=_LINES_KEPT)
+        self._held: deque[str] | None = deque(maxlen=_LINES_KEPT)
         self._waiting = threading.Event()
         self._closing = False
         self._writer = threading.Thread(target=self._write, daemon=True)
         self._writer.start()
 
     def emit(self, record: logging.LogRecord) -> None:
-        self.say(self.format(record))
+        if self._held is None:
+            self.say(self.format(record))
+        else:
+            self._held.append(self.format(record))
+
+    def start_log(self) -> None:
+        """Records wait for this call, since scripts read the URL from the first line."""
+        held, self._held = self._held, None
+        for line in held or ():
+            self.say(line)
 
     def say(self, text: str) -> None:
         self._lines.append(f"{text}\n")
         self._waiting.set()
 
     def close(self) -> None:
+        self.start_log()
         self._closing = True
         self._waiting.set()
         self._writer.join(0.1)

@@ -77,6 +77,7 @@ async def _serve(settings: Settings, console: Console) -> None:
     async with running(settings) as server:
         console.say(f"mock-computer {__version__} is listening on {server.url}")
         console.say(await asyncio.to_thread(_banner, server, settings))
+        console.start_log()
         await stopping.wait()
 
 

@@ -1,13 +1,15 @@
+import errno
 import signal
 import socket
 import subprocess
+import tempfile
 from urllib.parse import urlsplit
 
 import httpx
 import psutil
 import pytest
 
-from mock_computer import MockComputer
+from mock_computer import MockComputer, StartError
 from tests.support import CLEAN_ENV, CLI, CUT, Session, all_end, cli, eventually, ok, serving
 
 
@@ -50,6 +52,19 @@ def test_it_says_how_to_connect_and_logs_each_request_and_turn():
     assert "completed" in log
     assert "404 session-not-found\n" in log
     assert "\nforged" not in log
+
+
+def test_what_is_logged_during_the_start_follows_the_url_and_the_banner(tmp_path):
+    with serving("--data-dir", tmp_path) as server, MockComputer.connect(server.url) as joined:
+        session = Session(joined.project())
+        session.start("steps: [hold: never]")
+        session.history()
+        server.kill()
+    with serving("--data-dir", tmp_path) as server:
+        server.terminate()
+        rest = server.stdout.read()
+    assert "is listening on" in server.first_line
+    assert rest.index("PINE_SANDBOX_API_KEY") < rest.index("coordinator_restarted")
 
 
 def test_quiet_leaves_requests_out():
@@ -115,6 +130,15 @@ def test_it_refuses_to_start_on_an_invalid_scenario(tmp_path):
     done = cli("serve", "--port", 0, "--scenarios", tmp_path)
     assert (done.returncode, done.stdout) == (1, "")
     assert "bad.yaml:2:" in done.stderr
+
+
+def test_a_start_that_the_machine_refuses_gets_one_line(monkeypatch):
+    def refuse(**_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(tempfile, "mkdtemp", refuse)
+    with pytest.raises(StartError, match=r"^Can't set up .*No space left on device\.$"):
+        MockComputer().start()
 
 
 def test_no_command_shows_the_help():
