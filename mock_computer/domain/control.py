@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from mock_computer.domain.clock import Timer
-from mock_computer.domain.events import Controller, EventLog, Fact
+from mock_computer.domain.events import ControlKind, Controller, EventLog, Fact
 from mock_computer.domain.problems import Problem
 from mock_computer.domain.records import Receipt, Record
 from mock_computer.domain.times import MINUTE, rfc3339
@@ -96,7 +96,7 @@ class Control(Record):
         if session.task:
             session.task.note_control_change(trigger)
 
-    def _announce(self, kind: str, **data: object) -> None:
+    def _announce(self, kind: ControlKind, **data: object) -> None:
         session = self.parent
         shared = {"session_name": session.name, "epoch": session.parent.control_epoch}
         self.log.append(Fact(kind, session.clock.now(), shared | data))

@@ -7,23 +7,46 @@ from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass
 from operator import attrgetter
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from mock_computer.domain import ids
+from mock_computer.domain.frozen import frozen
 from mock_computer.domain.records import Record
 from mock_computer.domain.results import Result, Usage
 from mock_computer.domain.signals import Signal
 
+if TYPE_CHECKING:
+    from mock_computer.domain.author import AuthorRun
+    from mock_computer.domain.task import Task
+
 Generation = Literal[1, 2]
 Controller = Literal["agent", "human"]
+TaskState = Literal["idle", "running", "paused"]
+
+ActionKind = Literal[
+    "reasoning", "step", "visit", "write", "screenshot", "command_started", "emitted"
+]
+ControlKind = Literal["controller_changed", "idle_changed", "handoff_completed"]
+FactKind = Literal[
+    ActionKind,
+    ControlKind,
+    "input",
+    "status",
+    "command",
+    "command_interrupted",
+    "usage",
+    "usage_finalized",
+    "question",
+    "result",
+]
 
 # A client acts on these, so they are never repeated.
-_BOUNDARIES = frozenset({"result", "question"})
+_BOUNDARIES: frozenset[FactKind] = frozenset({"result", "question"})
 
 
 @dataclass(slots=True)
 class Fact:
-    kind: str
+    kind: FactKind
     at: int
     data: dict[str, Any]
     id: int = 0
@@ -31,11 +54,14 @@ class Fact:
     thread_id: str = ""
     controller: Controller = "agent"
     mode_epoch: int = 0
-    task_state: str | None = None
+    task_state: TaskState | None = None
     reason: str | None = None
     usage: Usage | None = None
     result: Result | None = None
     redactions: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        self.data = frozen(self.data)
 
 
 class EventLog(Record):
@@ -51,7 +77,7 @@ class EventLog(Record):
         self.frames: dict[Generation, dict[int, bytes]] = {}  # each fact is encoded once
 
     @classmethod
-    def open(cls, owner: Record, *, gaps: bool) -> EventLog:
+    def open(cls, owner: Task | AuthorRun, *, gaps: bool) -> EventLog:
         return cls(parent=owner, gap_seed=ids.derived_number(owner.id) if gaps else None)
 
     @property

@@ -115,6 +115,11 @@ def invalid(field: str, reason: str) -> Problem:
     return Problem("invalid-field", f"`{field}` {reason}")
 
 
+def machine_refused(error: OSError) -> str:
+    """For a failure that is nobody's request's fault, such as a full disk. It names no path."""
+    return f"The server's machine refused: {error.strerror}."
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """A closing sentence for an error about `word`: the nearest names, or some valid ones."""
     names = sorted(known)

@@ -1,6 +1,6 @@
 """The tree of things that a data directory keeps.
 
-A record's dataclass fields are its stored form. They hold immutable values, so that every
+A record's dataclass fields are its stored form. What is assigned to one is frozen, so that every
 change is an assignment, and an assignment is all it takes to be saved. What `attach` sets up
 lives in memory only. Making a record and loading one are the same constructor call.
 """
@@ -10,7 +10,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol, dataclass_transform
 
+from mock_computer.domain.frozen import frozen
+
 if TYPE_CHECKING:
+    from mock_computer.domain.computer import Computer
+    from mock_computer.domain.control import Control
     from mock_computer.domain.events import EventLog, Fact
     from mock_computer.domain.world import World
 
@@ -27,7 +31,7 @@ class Changes(Protocol):
 class Record:
     if TYPE_CHECKING:
         id: str
-        parent: Any
+        parent: Record | World
 
     def __init_subclass__(cls) -> None:
         dataclass(eq=False, repr=False, kw_only=True)(cls)
@@ -55,16 +59,19 @@ class Record:
 
         def __setattr__(self, name: str, value: object) -> None:
             state = self.__dict__
-            state[name] = value
-            if (changes := state.get("_changes")) and name in self.__dataclass_fields__:
-                changes.save(self)
+            if name not in self.__dataclass_fields__:
+                state[name] = value
+            elif name not in state or state[name] is not value:
+                state[name] = frozen(value)
+                if changes := state.get("_changes"):
+                    changes.save(self)
 
 
 class Receipt(Record):
     """The first successful answer given under an idempotency key."""
 
     id: str
-    parent: Any
+    parent: Computer | Control
     answer: Any
 
     def attach(self) -> None:

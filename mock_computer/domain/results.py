@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
+from mock_computer.domain.frozen import frozen
+
 Status = Literal["ok", "partial", "failed"]
 
 STATUS_OF_REASON: dict[str, Status] = {
@@ -69,6 +71,9 @@ class Ending:
     summary: str
     findings: tuple[tuple[str, Any], ...] = ()
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "findings", frozen(self.findings))
+
     @classmethod
     def because(cls, reason: str, summary: str) -> Self:
         return cls(reason, STATUS_OF_REASON[reason], summary)
@@ -92,3 +97,6 @@ class Result:
     usage: Usage
     files: tuple[FileRef, ...] = ()
     author: dict[str, Any] | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "author", frozen(self.author))

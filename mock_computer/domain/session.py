@@ -172,7 +172,8 @@ class Session(Record):
     def close(self) -> None:
         if work := self.work:
             work.stop(CANCELED)
-            work.finish(CANCELED)
+            if work.stopping:
+                work.finish(CANCELED)
         for run in self.author_runs.values():
             run.end(CANCELED)
         self.interrupt_streams()

@@ -5,10 +5,10 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from mock_computer.domain import ids
-from mock_computer.domain.events import EventLog, Fact, Generation
+from mock_computer.domain.events import EventLog, Fact, FactKind, Generation, TaskState
 from mock_computer.domain.problems import Problem, invalid
 from mock_computer.domain.records import Record
 from mock_computer.domain.results import CANCELED
@@ -20,12 +20,12 @@ if TYPE_CHECKING:
     from mock_computer.domain.session import Session
 
 # What a generation never shows isn't logged, so that `gaps: false` leaves no holes.
-_UNSEEN: dict[Generation, frozenset[str]] = {
+_UNSEEN: dict[Generation, frozenset[FactKind]] = {
     1: frozenset({"write", "command_started", "command_interrupted"}),
     2: frozenset({"usage_finalized"}),
 }
 
-State = Literal["idle", "running", "paused"]
+State = TaskState
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,7 +65,7 @@ class Task(Record):
     parent: Session
     generation: Generation
     created_at: int
-    memory: dict[str, Any]
+    memory: Mapping[str, Any]
     resets: int = 0
     reset_at: int = 0
     attachments: tuple[str, ...] = ()  # all that the agent has been told of
@@ -98,6 +98,7 @@ class Task(Record):
     def admit(cls, session: Session, run: Run, scenario: str) -> Work:
         """Starts work for a run that has passed its checks."""
         now = session.clock.now()
+        session.add_secrets(run.secrets)  # first, since it can fail
         task = session.task
         if task is None:
             task_id = ids.derived("task", session.id)
@@ -106,7 +107,6 @@ class Task(Record):
             )
             EventLog.open(task, gaps=session.project.options.gaps)
         task._drop_question()
-        session.add_secrets(run.secrets)
         redaction = session.secrets.redaction()
         work = Work(
             id=task.next_turn_id(),
@@ -133,7 +133,7 @@ class Task(Record):
         return max(self.log.facts[-1].at, self.reset_at)
 
     @property
-    def state(self) -> tuple[State, str | None]:
+    def state(self) -> tuple[TaskState, str | None]:
         """The state and, while paused, the reason."""
         work = self.works[-1]
         if not work.in_progress:
@@ -154,7 +154,7 @@ class Task(Record):
         self.thread_id = ids.derived("thread", self.id, self.resets)
 
     def remember(self, facts: Mapping[str, Any]) -> None:
-        self.memory = self.memory | self.parent.secrets.redaction().strings(dict(facts))
+        self.memory = {**self.memory, **self.parent.secrets.redaction().strings(dict(facts))}
 
     def take_new_attachments(self) -> list[str]:
         news = self.parent.new_attachments

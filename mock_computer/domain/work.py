@@ -2,6 +2,8 @@
 
 A `/v1` turn is the whole work, and a `/v2` turn is one leg. Ending takes two steps: `stop` says
 that it must end, and whoever plays it then collects its files and calls `finish`.
+
+Each move first looks itself up in `work_states`, so an illegal one raises before anything changes.
 """
 
 from __future__ import annotations
@@ -13,12 +15,13 @@ from typing import TYPE_CHECKING, Any, Literal
 from mock_computer.domain import ids
 from mock_computer.domain.author import Lesson
 from mock_computer.domain.clock import Timer
-from mock_computer.domain.events import Fact
+from mock_computer.domain.events import ActionKind, Fact
 from mock_computer.domain.records import Record
 from mock_computer.domain.results import Ending, FileRef, Result, Tokens, Usage
 from mock_computer.domain.secrets import Redaction, Secrets
 from mock_computer.domain.signals import Signal
 from mock_computer.domain.times import format_duration
+from mock_computer.domain.work_states import WorkState, state_after
 
 if TYPE_CHECKING:
     from mock_computer.domain.task import Task
@@ -62,9 +65,8 @@ class Work(Record):
     max_wall_ms: int
     key: str | None
     scenario: str
-    begun: bool = False
-    over: bool = False
-    stopping: Ending | None = None
+    state: WorkState = "starting"
+    ending: Ending | None = None  # that it was stopped with
     tokens: Tokens = Tokens()
     active_ms: int = 0
     active_since: int | None = None
@@ -99,12 +101,27 @@ class Work(Record):
 
     @property
     def question(self) -> Question | None:
-        question = self.leg.question
-        return question if question and question.status == "open" else None
+        asking = self.state in ("paused_at_question", "ended_at_question")
+        return self.leg.question if asking else None
+
+    @property
+    def stopping(self) -> Ending | None:
+        """The ending that it is on its way to."""
+        return self.ending if self.state in ("stopping", "stopping_before_start") else None
+
+    @property
+    def over(self) -> bool:
+        return self.state == "over"
+
+    @property
+    def begun(self) -> bool:
+        """Whether a turn is in progress that has got past its start."""
+        return self.state in ("running", "paused_at_question", "stopping")
 
     @property
     def in_progress(self) -> bool:
-        return not self.over and self.leg.result is None
+        """Whether its latest turn has yet to get a result."""
+        return self.state not in ("ended_at_question", "over")
 
     @property
     def usage(self) -> Usage:
@@ -124,10 +141,11 @@ class Work(Record):
         self._log_input(message | {"attachments": attachments}, redaction)
 
     def begin(self) -> None:
-        self.begun = True
+        self.state = state_after(self.state, "begin")
         self._log_running()
 
     def steer(self, text: str, secrets: Mapping[str, str]) -> None:
+        self.state = state_after(self.state, "steer")
         self.session.add_secrets(secrets)
         self.steers.append(text)
         redaction = self.session.secrets.redaction()
@@ -136,24 +154,28 @@ class Work(Record):
         self.changed.emit()
 
     def answer(self, text: str, secrets: Mapping[str, str]) -> None:
-        assert self.question
+        state, question = state_after(self.state, "answer"), self.question
+        assert question
         self.session.add_secrets(secrets)
+        self.state = state
         self.latest_answer = text
         redaction = self.session.secrets.redaction()
         shown = redaction.text(text)
         self.leg.question = replace(
-            self.question, status="answered", answer=shown, next_leg_id=self.parent.next_turn_id()
+            question, status="answered", answer=shown, next_leg_id=self.parent.next_turn_id()
         )
         self.open_leg({"kind": "answer", "text": shown}, redaction)
         self._log_running()
 
-    def report(self, kind: str, texts: dict[str, Any], **structure: object) -> None:
+    def report(self, kind: ActionKind, texts: dict[str, Any], **structure: object) -> None:
         """Logs something that the agent did. Secrets are removed from `texts` alone."""
+        self.state = state_after(self.state, "act")
         redaction = self.session.secrets.redaction()
         fact = Fact(kind, self.clock.now(), redaction.strings(texts) | structure)
         self.parent.append(fact, redaction)
 
     def spend(self, tokens: Tokens) -> None:
+        self.state = state_after(self.state, "act")
         self.tokens += tokens
         self.leg.tokens += tokens
         self.parent.append(Fact("usage", self.clock.now(), {}, usage=self.usage))
@@ -162,12 +184,16 @@ class Work(Record):
             self.stop(Ending.because("budget", summary))
 
     def ask(self, text: str, details: dict[str, Any], files: tuple[FileRef, ...]) -> None:
+        ends_turn = self.parent.questions_end_turns
+        state = state_after(self.state, "ask_and_end_turn" if ends_turn else "ask")
         redaction = self.session.secrets.redaction()
         question = Question(ids.derived("ask", self.leg.id), redaction.text(text))
         self.leg.question = question
-        if self.parent.questions_end_turns:
+        if ends_turn:
             self._end_leg(Ending("needs_input", "partial", question.text), files, redaction)
+            self.state = state
         else:
+            self.state = state
             data = {"request_id": question.id, "question": question.text}
             fact = Fact("question", self.clock.now(), data | redaction.strings(details))
             fact.task_state, fact.reason = self.parent.state
@@ -176,24 +202,23 @@ class Work(Record):
         self.update()
 
     def stop(self, ending: Ending) -> None:
-        if self.over or self.stopping:
+        if (state := state_after(self.state, "stop")) == self.state:
             return
-        self.stopping = ending
+        self.ending = ending
         # Secrets may be gone by the time of `finish`, and a file's name can hold one.
         self._last_secrets = self.session.secrets
-        if self.question:
+        if self.question and self.question.status == "open":
             self.leg.question = replace(self.question, status="dropped")
-        self.over = self.leg.result is not None
+        self.state = state
         self.update()
 
     def finish(self, ending: Ending, files: tuple[FileRef, ...] = ()) -> None:
-        if self.over:
-            return
+        state = state_after(self.state, "finish")
         redaction = self.redaction()
         findings = tuple((redaction.text(k), redaction.strings(v)) for k, v in ending.findings)
         ending = replace(ending, summary=redaction.text(ending.summary), findings=findings)
         self._end_leg(ending, files, redaction)
-        self.over = True
+        self.state = state
         self.steers, self.latest_answer, self._last_secrets = [], None, None
         self.session.note_activity()
         self.update()
@@ -205,8 +230,7 @@ class Work(Record):
         """Runs or halts the time budget to suit the state, and tells those who wait on the work."""
         now = self.clock.now()
         self.active_ms = self._active_until(now)
-        halted = self.over or self.stopping or self.question or self.session.control.human
-        if self.begun and not halted:
+        if self.state == "running" and not self.session.control.human:
             self.active_since = now
             self._budget.set(now + self.max_wall_ms - self.active_ms)
         else:

@@ -105,6 +105,8 @@ def _read_copy(copy: sqlite3.Connection, folder: Path, *, may_be_blank: bool) ->
         raise Damage(verdict)
     if copy.execute("PRAGMA foreign_key_check").fetchone():
         raise Damage("there are events without a log")
+    for name, function in migrations.FUNCTIONS.items():
+        copy.create_function(name, -1, function)
     copy.executescript(migrations.upgrade_script(stored_format))
     records = copy.execute("SELECT key, kind, body FROM records ORDER BY position")
     events = copy.execute(

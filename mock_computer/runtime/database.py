@@ -94,6 +94,8 @@ class Database:
             codec.rebuild(world, contents.records, contents.events)
             self._batch, self._unstored = _Batch(), None  # loading looks like making
             self._connection = await aiosqlite.connect(self._folder / data_folder.DATABASE)
+            for name, function in migrations.FUNCTIONS.items():
+                await self._connection.create_function(name, -1, function)
             await self._connection.executescript(migrations.upgrade_script(contents.stored_format))
             # A commit then survives the process without waiting for the disk.
             await self._connection.executescript(

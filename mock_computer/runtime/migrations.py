@@ -2,7 +2,13 @@
 
 A change to a stored field needs a new script at the end, even one that does nothing, so that
 an older version refuses what it would misread. A released script never changes.
+
+SQLite's JSON functions refuse or alter the NaN and Infinity that free-form values may hold, so a
+record with such a value is rewritten by one of `FUNCTIONS`.
 """
+
+import json
+from collections.abc import Callable
 
 APPLICATION_ID = int.from_bytes(b"mock")
 
@@ -21,7 +27,39 @@ MIGRATIONS = [
         PRIMARY KEY (log, id)
     ) WITHOUT ROWID;
     """,
+    """
+    -- A first run that met an OS error could leave a task without work. It was never acknowledged.
+    DELETE FROM records WHERE position IN (
+        SELECT part.position FROM records AS task
+        JOIN records AS part ON part.key IN (task.key, task.key || 'log:log/')
+        WHERE task.kind = 'task' AND NOT EXISTS (
+            SELECT 1 FROM records WHERE key > task.key || 'work:' AND key < task.key || 'work;'
+        )
+    );
+    UPDATE records AS work SET body = work_with_state(body, (
+        SELECT body FROM records WHERE key > work.key || 'leg:' AND key < work.key || 'leg;'
+        ORDER BY +position DESC LIMIT 1  -- the plus keeps the search on the index of keys
+    )) WHERE kind = 'work';
+    """,
 ]
+
+
+def _work_with_state(body: str, last_leg_body: str) -> str:
+    """Format 1 implied the state by flags."""
+    work, leg = json.loads(body), json.loads(last_leg_body)
+    begun, over, ending = work.pop("begun"), work.pop("over"), work.pop("stopping")
+    if over:
+        state = "over"
+    elif ending:
+        state = "stopping" if begun else "stopping_before_start"
+    elif leg["question"]:
+        state = "ended_at_question" if leg["result"] else "paused_at_question"
+    else:
+        state = "running" if begun else "starting"
+    return json.dumps(work | {"state": state, "ending": ending}, separators=(",", ":"))
+
+
+FUNCTIONS: dict[str, Callable[..., str]] = {"work_with_state": _work_with_state}
 
 
 def current_format() -> int:

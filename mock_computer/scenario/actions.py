@@ -28,8 +28,10 @@ async def carry_out(playback: Playback, step: Step) -> None:
     work, waiter, session = playback.work, playback.waiter, playback.work.session
     value: Any = getattr(step, step.verb)
     match step.verb:
-        case "reasoning" | "step":
-            work.report(step.verb, {"text": playback.render(value)})
+        case "reasoning":
+            work.report("reasoning", {"text": playback.render(value)})
+        case "step":
+            work.report("step", {"text": playback.render(value)})
         case "shell":
             env = {name: playback.render(text) for name, text in value.env.items()}
             activity_id = ids.derived("act", work.id, playback.steps_played)

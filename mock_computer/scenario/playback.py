@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import Any
 
 from mock_computer.domain.author import Lesson
-from mock_computer.domain.problems import Problem, invalid
+from mock_computer.domain.problems import Problem, invalid, machine_refused
 from mock_computer.domain.results import REASON_OF_STATUS, STATUS_OF_REASON, Ending, FileRef
 from mock_computer.domain.skills import NAME_PATTERN
 from mock_computer.domain.task import Run
@@ -100,20 +100,20 @@ class Playback:
         try:
             ending = await self._play_to_ending()
         except Stopped:
-            assert work.stopping
-            ending = work.stopping
+            assert work.ending
+            ending = work.ending
         except Exception as error:
             ending = self._failure(error)
         # This copy is stored, for the case that the server dies while the files are delivered.
         redaction = work.redaction()
         findings = tuple((redaction.text(k), redaction.strings(v)) for k, v in ending.findings)
         work.stop(replace(ending, summary=redaction.text(ending.summary), findings=findings))
-        if not work.over:
-            try:
-                files = await self.deliver()
-            except Exception as error:
-                self._place = ("result", "artifacts")
-                ending, files = self._failure(error), ()
+        try:
+            files = await self.deliver() if work.stopping else ()
+        except Exception as error:
+            self._place = ("result", "artifacts")
+            ending, files = self._failure(error), ()
+        if work.stopping:  # unless its session has ended, and finished it
             if ending.reason == "completed":
                 self._warn_of_undelivered(files)
             work.finish(ending, files)
@@ -229,6 +229,8 @@ class Playback:
     def _failure(self, error: Exception) -> Ending:
         expected = isinstance(error, RenderError | Problem | OSError | _TooLong)
         cause = str(error) if expected else f"{type(error).__name__}: {error}"
+        if isinstance(error, OSError):
+            cause = machine_refused(error)
         summary = f"{self._scenario.place(self._place)}: {cause}"
         details = "" if expected else "\n" + "".join(traceback.format_tb(error.__traceback__))
         shown = " ".join(self.work.redaction().text(summary).splitlines())

@@ -22,7 +22,7 @@ class Waiter:
 
     @property
     def stopped(self) -> bool:
-        return self._work.over or self._work.stopping is not None
+        return self._work.ending is not None
 
     def check(self) -> None:
         if self.stopped:

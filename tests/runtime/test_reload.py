@@ -132,7 +132,7 @@ class Walk:
                 lambda: work.ask("Sure?", {"options": ["yes"]}, files),
                 lambda: work.steer("faster", {}),
                 lambda: session.task.remember({self.pick("ab"): [self.random.random()]}),
-                lambda: work.finish(Ending("completed", "ok", "", (("k", {"v": [1]}),)), files),
+                lambda: work.stop(Ending("completed", "ok", "", (("k", {"v": [1]}),))),
             ]
             self.pick(changes)()
 

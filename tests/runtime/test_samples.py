@@ -1,13 +1,21 @@
 """Data directories as each format wrote them, which every later version must open."""
 
-import pytest
+import dataclasses
+import math
 
+import pytest
+from pydantic import BaseModel
+
+from mock_computer.domain.results import Ending
+from mock_computer.domain.task import Run, Task
+from mock_computer.domain.work_states import TRANSITIONS
 from mock_computer.runtime import codec, migrations
 from mock_computer.runtime.disk import Disk
 from tests.runtime.samples.make import SAMPLES, describe_fields, unpack
 from tests.runtime.stored_state import load, run_sql, state_of
 
 CURRENT = SAMPLES / f"format-{migrations.current_format()}"
+KIND_OF = {cls.__name__: kind for kind, cls in codec.KINDS.items()}
 
 
 @pytest.fixture(params=range(1, migrations.current_format() + 1))
@@ -44,3 +52,45 @@ def test_a_sample_opens_whole(folder):
     owners = (session.artifacts, sandbox.orphans, sandbox.computer.store.objects)
     contents = [disk.file_of(record).read_bytes() for owner in owners for record in owner.values()]
     assert contents == [b"quarter,total\nQ3,42\n", b"stray\n", b"note\n"]
+
+
+def editable_parts(value):
+    if type(value) in (dict, list, set, bytearray):
+        yield value
+    elif dataclasses.is_dataclass(value) or isinstance(value, BaseModel):
+        names = getattr(value, "__dataclass_fields__", None) or type(value).model_fields
+        yield from editable_parts(tuple(getattr(value, name) for name in names))
+    elif isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from editable_parts(item)
+
+
+def test_nothing_stored_can_be_edited_in_place(folder):
+    world = load(folder)
+    task = world.tokens["ct_local"].session("finished").task
+    task.remember({"seen": [{"page": 1}]})
+    work = Task.admit(task.parent, Run(1, "Again"), "default")
+    work.stop(Ending("completed", "ok", "Done.", (("pages", [1]),)))
+
+    for path, fields in state_of(world).items():
+        if isinstance(path, tuple):
+            stored = codec.stored_fields(KIND_OF[path[-2]]).keys() - {"options"}
+            values = (*(fields[name] for name in stored), *fields.get("facts", ()))
+            assert not list(editable_parts(values)), path
+    assert not list(editable_parts(world.projects["default"].options))
+    for edit in (task.memory.clear, task.memory["seen"].pop, task.memory["seen"][0].popitem):
+        with pytest.raises(TypeError, match="Assign a changed copy"):
+            edit()
+    assert task.memory == {"seen": [{"page": 1}]}
+
+
+def test_the_flags_of_format_1_become_states(tmp_path):
+    """The release wrote this sample, with each session's work in the state that names it."""
+    unpack(SAMPLES / "format-1-work-states", tmp_path)
+    for _ in range(2):
+        sessions = load(tmp_path).tokens["ct_local"].sessions
+        states = {name: session.task.works[-1].state for name, session in sessions.items()}
+        assert states == {state: state for state in TRANSITIONS}
+        findings = dict(sessions["stopping"].work.stopping.findings)
+        assert math.isnan(findings.pop("nan"))
+        assert findings == {"odd": [math.inf, 2**70, "\ud800"]}

@@ -41,7 +41,9 @@ SAMPLES = Path(__file__).parent
 
 
 def unpack(sample, folder):
-    shutil.copytree(sample / "files", folder / "files")
+    folder.mkdir(parents=True, exist_ok=True)
+    if (sample / "files").exists():
+        shutil.copytree(sample / "files", folder / "files")
     with closing(sqlite3.connect(folder / DATABASE)) as connection:
         connection.executescript((sample / "dump.sql").read_text())
 
@@ -87,7 +89,8 @@ async def _populate(world, machine):
     work.spend(Tokens(input=12, output=3, cost=0.25))
     machine.workspace(finished).write("report.csv", b"quarter,total\nQ3,42\n")
     files = await machine.workspace(finished).deliver(["report.csv"], work.turn_id)
-    work.finish(Ending("completed", "ok", "Wrote it.", (("total", 42),)), files)
+    work.stop(Ending("completed", "ok", "Wrote it.", (("total", 42),)))
+    work.finish(work.ending, files)
     finished.control.update("user_click", "human")
     finished.control.update("user_click", "agent")
     AuthorRun.learn(finished)
