@@ -1,7 +1,7 @@
 // Calls to the server's own routes under /__mock. Pine's routes are never called from here.
 
 const KEY = "mock-computer.key";
-const PATIENCE_MS = 15_000; // advancing the clock may wait 10 s for a shell step
+const TIMEOUT_MS = 15_000; // advancing the clock may wait 10 s for a shell step
 
 /** A refusal, or with status 0 a server that didn't answer. */
 export class ApiError extends Error {
@@ -18,12 +18,12 @@ export const setKey = (key) => sessionStorage.setItem(KEY, key);
 export const path = (parts, ...values) =>
   String.raw({ raw: parts }, ...values.map(encodeURIComponent));
 
-export const adminPath = (place) => path`/projects/${place.project}`;
-export const projectPath = (place) => `/internal${adminPath(place)}`;
-export const sessionPath = (place) =>
-  projectPath(place) + path`/sandboxes/${place.sandbox}/sessions/${place.name}`;
+export const adminPath = (address) => path`/projects/${address.project}`;
+export const projectPath = (address) => `/internal${adminPath(address)}`;
+export const sessionPath = (address) =>
+  projectPath(address) + path`/sandboxes/${address.sandbox}/sessions/${address.name}`;
 
-export async function send(method, route, body, signal = AbortSignal.timeout(PATIENCE_MS)) {
+export async function send(method, route, body, signal = AbortSignal.timeout(TIMEOUT_MS)) {
   const headers = hasKey() ? { Authorization: `Bearer ${sessionStorage.getItem(KEY)}` } : {};
   const options = {
     method,

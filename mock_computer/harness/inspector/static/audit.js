@@ -2,29 +2,29 @@
 
 import { adminPath, get } from "./api.js";
 import { showRequest } from "./details.js";
-import { button, byId, draw, h, prose, tag } from "./dom.js";
+import { button, byId, drawIfChanged, h, withCodeSpans, tag } from "./dom.js";
 
 const SHOWN = 500;
 
-export async function showAudit(place) {
-  const { findings } = await get(`${adminPath(place)}/audit`);
+export async function showAudit(address) {
+  const { findings } = await get(`${adminPath(address)}/audit`);
   const errorsFirst = findings.toSorted(
     (a, b) => (b.severity === "error") - (a.severity === "error"),
   );
-  draw(byId("audit"), [place.project, findings], () => [
+  drawIfChanged(byId("audit"), [address.project, findings], () => [
     !findings.length &&
       h(
         "p.faint",
         "No findings. The audit watches this project's client for mistakes that a passing test doesn't reveal.",
       ),
-    errorsFirst.slice(0, SHOWN).map((finding) => article(place, finding)),
+    errorsFirst.slice(0, SHOWN).map((finding) => article(address, finding)),
     findings.length > SHOWN && h("p.faint", `The first ${SHOWN} of ${findings.length} are listed.`),
   ]);
 }
 
-function article(place, { rule, severity, message, session, requests }) {
+function article(address, { rule, severity, message, session, requests }) {
   const link = (seq) =>
-    button(".quiet.mono", `#${seq}`, () => showRequest(place, seq), {
+    button(".quiet.mono", `#${seq}`, () => showRequest(address, seq), {
       "aria-label": `Request ${seq}`,
     });
   return h(
@@ -36,6 +36,6 @@ function article(place, { rule, severity, message, session, requests }) {
       session && h("span.faint", `in ${session}`),
       requests.map(link),
     ),
-    h("p", prose(message)),
+    h("p", withCodeSpans(message)),
   );
 }

@@ -56,7 +56,7 @@ export function showEvent(feed, { id, type, picture }, closed) {
   showDetails(`Event ${id} · ${type}`, load, closed);
 }
 
-export function showRequest(place, seq, closed) {
-  const load = async () => [json(await get(`${projectPath(place)}/requests/${seq}`))];
+export function showRequest(address, seq, closed) {
+  const load = async () => [json(await get(`${projectPath(address)}/requests/${seq}`))];
   showDetails(`Request #${seq}`, load, closed);
 }

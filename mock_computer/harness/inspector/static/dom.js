@@ -12,37 +12,38 @@ export function h(selector, ...children) {
     if (typeof value === "function") element[name] = value;
     else if (value !== false && value != null) element.setAttribute(name, value);
   }
-  element.append(...present(children));
+  element.append(...nonEmpty(children));
   return element;
 }
 
-const present = (children) => children.flat(Infinity).filter(Boolean);
+const nonEmpty = (children) => children.flat(Infinity).filter(Boolean);
 
 export const tag = (tone, text) => h(`span.tag.${tone}`, text);
 
 /** A message of the server's, whose names are between backticks. */
-export const prose = (text) => text.split("`").map((part, at) => (at % 2 ? h("code", part) : part));
+export const withCodeSpans = (text) =>
+  text.split("`").map((part, at) => (at % 2 ? h("code", part) : part));
 
 export const button = (selector, label, onclick, attributes = {}) =>
   h(`button${selector}`, { type: "button", onclick, ...attributes }, label);
 
 const drawn = new WeakMap();
 
-/** Rebuilds a container only when its data has changed, and keeps the keyboard's place in it. */
-export function draw(container, data, build) {
+/** Rebuilds a container only when its data has changed, and keeps the keyboard's focus in it. */
+export function drawIfChanged(container, data, build) {
   const signature = JSON.stringify(data);
   if (drawn.get(container) === signature) return;
   drawn.set(container, signature);
   const controls = () => [...container.querySelectorAll("a, button")];
   const identity = (control) => control.href ?? control.ariaLabel ?? control.textContent;
   const before = controls();
-  const place = before.indexOf(document.activeElement);
-  container.replaceChildren(...present([build(data)]));
-  if (place < 0) return;
+  const focused = before.indexOf(document.activeElement);
+  container.replaceChildren(...nonEmpty([build(data)]));
+  if (focused < 0) return;
   const after = controls();
-  const same = after.find((control) => identity(control) === identity(before[place]));
-  // If buttons came or went, the one in its place may do something quite different.
-  const successor = same ?? (after.length === before.length ? after[place] : container);
+  const same = after.find((control) => identity(control) === identity(before[focused]));
+  // If buttons came or went, the one in its position may do something quite different.
+  const successor = same ?? (after.length === before.length ? after[focused] : container);
   container.tabIndex = -1;
   successor.focus({ preventScroll: true });
 }

@@ -1,9 +1,9 @@
 // A session's artifacts and working files. Whatever they hold is shown as text or in an <img>.
 
-import { report } from "./acting.js";
+import { showError } from "./actions.js";
 import { get, path, send, sessionPath } from "./api.js";
 import { showDetails } from "./details.js";
-import { button, byId, draw, h, tag } from "./dom.js";
+import { button, byId, drawIfChanged, h, tag } from "./dom.js";
 import { size } from "./format.js";
 import { pollNow } from "./polling.js";
 
@@ -13,8 +13,8 @@ const PICTURE_TYPES = /^image\/(png|jpeg|gif|webp|avif|bmp|svg\+xml)$/;
 const REVOKE_MS = 10_000;
 let listed = { route: "", folder: "" };
 
-export async function showFiles(place) {
-  const route = sessionPath(place);
+export async function showFiles(address) {
+  const route = sessionPath(address);
   if (listed.route !== route) listed = { route, folder: "" };
   const { folder } = listed;
   const listing = await get(route + path`/files?path=${folder}`).catch((error) => {
@@ -22,7 +22,7 @@ export async function showFiles(place) {
     if (folder) enter(""); // it is gone, or has become a link that leads outside
     return { failure: error.message };
   });
-  draw(byId("files"), [route, folder, listing], () =>
+  drawIfChanged(byId("files"), [route, folder, listing], () =>
     listing.failure
       ? h("p.bad", listing.failure)
       : [artifacts(route, listing), files(route, folder, listing)],
@@ -80,7 +80,7 @@ function fileItem(file) {
     button(".name.clip.mono", file.name, () => showDetails(file.name, () => preview(file))),
     file.origin && tag("faint", file.origin),
     h("span.size.faint", size(file.size)),
-    button(".quiet", "Download", () => download(file).catch(report), {
+    button(".quiet", "Download", () => download(file).catch(showError), {
       "aria-label": `Download ${file.name}`,
     }),
   );

@@ -1,37 +1,37 @@
 // What the session is doing and waiting for, with the buttons that can move it on.
 
-import { act } from "./acting.js";
+import { sendAction } from "./actions.js";
 import { sessionPath } from "./api.js";
-import { button, byId, draw, h, tag } from "./dom.js";
-import { createSession } from "./empty.js";
+import { button, byId, drawIfChanged, h, tag } from "./dom.js";
+import { createSession } from "./empty-state.js";
 import { count, STATES } from "./format.js";
-import { setGate } from "./levers.js";
+import { setGate } from "./project-controls.js";
 
 /** `session` and `project` are their statuses, and missing once they are gone. */
-export function showHeading(place, session, project) {
+export function showHeading(address, session, project) {
   const sandboxes = project?.sandboxes;
-  draw(byId("heading"), [place, session, sandboxes], () =>
-    place.name ? sessionHeading(place, session, sandboxes) : projectHeading(place, sandboxes),
+  drawIfChanged(byId("heading"), [address, session, sandboxes], () =>
+    address.name ? sessionHeading(address, session, sandboxes) : projectHeading(address, sandboxes),
   );
 }
 
 const title = (name, tags, line) =>
   h("div.grow", h("div.line", h("h1.clip", name), tags), h("p.clip", line));
 
-function projectHeading(place, sandboxes) {
-  if (!sandboxes) return title(place.project, tag("faint", "gone"));
+function projectHeading(address, sandboxes) {
+  if (!sandboxes) return title(address.project, tag("faint", "gone"));
   const running = sandboxes.filter((sandbox) => sandbox.state === "running").length;
   return [
-    title(place.project, tag("faint", "project"), `${count(running, "Computer")} running`),
-    button("", "New session", () => createSession(place)),
+    title(address.project, tag("faint", "project"), `${count(running, "Computer")} running`),
+    button("", "New session", () => createSession(address)),
   ];
 }
 
-function sessionHeading(place, session, sandboxes) {
-  if (!session) return title(place.name, tag("faint", "gone"));
+function sessionHeading(address, session, sandboxes) {
+  if (!session) return title(address.name, tag("faint", "gone"));
   const { turn, state, generation, label } = session;
-  const route = sessionPath(place);
-  const sandbox = sandboxes.find(({ id }) => id === place.sandbox);
+  const route = sessionPath(address);
+  const sandbox = sandboxes.find(({ id }) => id === address.sandbox);
   const tags = [
     tag(STATES[state].tone, state === "human" ? "a person has control" : STATES[state].word),
     generation && tag("faint", `/v${generation}`),
@@ -40,14 +40,14 @@ function sessionHeading(place, session, sandboxes) {
   ];
   const controller = state === "human" ? "agent" : "human";
   return [
-    title(place.name, tags, turn ? activity(turn) : "No turn is in progress"),
+    title(address.name, tags, turn ? activity(turn) : "No turn is in progress"),
     h(
       "div.line",
       turn?.gate &&
-        button(".primary", `Open gate ${turn.gate}`, () => setGate(place, turn.gate, "open")),
-      turn && button("", "Cancel turn", () => act(`${route}/cancel`, { turn_id: turn.id })),
+        button(".primary", `Open gate ${turn.gate}`, () => setGate(address, turn.gate, "open")),
+      turn && button("", "Cancel turn", () => sendAction(`${route}/cancel`, { turn_id: turn.id })),
       button("", state === "human" ? "Release control" : "Take control", () =>
-        act(`${route}/control`, { controller }),
+        sendAction(`${route}/control`, { controller }),
       ),
     ),
   ];

@@ -1,20 +1,20 @@
 // Asks the server what is new, and hands that to each part of the page.
 
-import { dismiss } from "./acting.js";
+import { dismissNotice } from "./actions.js";
+import { currentAddress, linkTo } from "./address.js";
 import { ApiError, get, hasKey, projectPath, setKey } from "./api.js";
 import { showAudit } from "./audit.js";
-import { showComposer } from "./composer.js";
 import { closeDetails } from "./details.js";
-import { byId, draw, h, onSubmit } from "./dom.js";
-import { Feed } from "./feed.js";
+import { byId, drawIfChanged, h, onSubmit } from "./dom.js";
 import { showFiles } from "./files.js";
 import { showHeading } from "./heading.js";
-import { loadVocabulary, showLevers } from "./levers.js";
-import { currentPlace, linkTo } from "./place.js";
+import { showMessageBox } from "./message-box.js";
 import { keepPolling, pollNow } from "./polling.js";
+import { loadFormChoices, showProjectControls } from "./project-controls.js";
 import { showProjects } from "./sidebar.js";
 import { currentTab, selectTab, showTabs } from "./tabs.js";
 import "./theme.js";
+import { TimelineFeed } from "./timeline-feed.js";
 import { showTimeline } from "./timeline.js";
 
 const keyForm = byId("key-form");
@@ -22,39 +22,42 @@ let feed;
 
 async function refresh() {
   const { version, projects } = await get("/internal/overview");
-  await loadVocabulary();
-  const place = currentPlace(projects);
-  if (!feed || linkTo(feed.place) !== linkTo(place)) feed = new Feed(place);
-  const listed = projects.find(({ id }) => id === place.project);
-  const isShown = ({ name, sandbox_id }) => name === place.name && sandbox_id === place.sandbox;
-  const exists = Boolean(listed && (!place.name || listed.sessions.some(isShown)));
-  const project = listed && (await get(`${projectPath(place)}/status`));
+  await loadFormChoices();
+  const address = currentAddress(projects);
+  if (!feed || linkTo(feed.address) !== linkTo(address)) feed = new TimelineFeed(address);
+  const listed = projects.find(({ id }) => id === address.project);
+  const isShown = ({ name, sandbox_id }) => name === address.name && sandbox_id === address.sandbox;
+  const exists = Boolean(listed && (!address.name || listed.sessions.some(isShown)));
+  const project = listed && (await get(`${projectPath(address)}/status`));
   if (exists) await feed.refresh();
   const session = exists ? feed.session : undefined;
 
   byId("app").hidden = false;
   byId("version").textContent = version;
-  document.title = `${place.name ?? place.project} · mock-computer`;
+  document.title = `${address.name ?? address.project} · mock-computer`;
   showConnection("good", "Live");
   showGone(exists ? null : listed ? "session" : "project");
-  showProjects(projects, place);
-  showHeading(place, session, project);
+  showProjects(projects, address);
+  showHeading(address, session, project);
   showTabs(session, project);
-  showComposer(place, session);
-  showLevers(place, project);
+  showMessageBox(address, session);
+  showProjectControls(address, project);
   showTimeline(feed, exists && project);
-  if (currentTab() === "files") await showFiles(place);
-  if (currentTab() === "audit") await showAudit(place);
+  if (currentTab() === "files") await showFiles(address);
+  if (currentTab() === "audit") await showAudit(address);
   if (exists && feed.more) pollNow();
 }
 
 function showConnection(tone, text) {
-  draw(byId("connection"), text, () => [h(`span.dot.${tone}`), h(`span.clip.${tone}`, text)]);
+  drawIfChanged(byId("connection"), text, () => [
+    h(`span.dot.${tone}`),
+    h(`span.clip.${tone}`, text),
+  ]);
 }
 
 function showGone(what) {
   byId("gone").hidden = !what;
-  draw(byId("gone"), what, () => what && `This ${what} doesn't exist any more.`);
+  drawIfChanged(byId("gone"), what, () => what && `This ${what} doesn't exist any more.`);
 }
 
 function askForKey() {
@@ -89,7 +92,7 @@ addEventListener("hashchange", pollNow);
 addEventListener("keydown", (event) => {
   if (event.key === "Escape") {
     closeDetails();
-    dismiss();
+    dismissNotice();
   } else if (event.key === "/" && !event.target.matches("input, select")) {
     event.preventDefault();
     selectTab("timeline");

@@ -4,7 +4,7 @@ import { get } from "./api.js";
 import { h } from "./dom.js";
 
 const KEPT = 64;
-const SETTLE_MS = 60; // so that rows which merely fly past fetch nothing
+const FETCH_DELAY_MS = 60; // so that rows which merely fly past fetch nothing
 const recent = new Map();
 
 export const pictureUrl = (payload) => `data:${payload.media_type};base64,${payload.data}`;
@@ -23,7 +23,7 @@ export function thumbnail(feed, eventId) {
   else
     setTimeout(
       () => frame.isConnected && load().catch((error) => (frame.title = error.message)),
-      SETTLE_MS,
+      FETCH_DELAY_MS,
     );
   return frame;
 }

@@ -1,19 +1,23 @@
 // The list of projects and their sessions.
 
-import { byId, draw, h } from "./dom.js";
+import { linkTo, addressOf } from "./address.js";
+import { byId, drawIfChanged, h } from "./dom.js";
 import { STATES } from "./format.js";
-import { linkTo, placeOf } from "./place.js";
 
-export function showProjects(projects, place) {
+export function showProjects(projects, address) {
   const link = (selector, target, ...children) => {
     const href = linkTo(target);
-    return h(`a${selector}`, { href, "aria-current": href === linkTo(place) && "page" }, children);
+    return h(
+      `a${selector}`,
+      { href, "aria-current": href === linkTo(address) && "page" },
+      children,
+    );
   };
   const sessionLink = (project, session) => {
     const { tone, word } = STATES[session.state];
     return link(
       ".session",
-      placeOf(project.id, session),
+      addressOf(project.id, session),
       h(`span.dot.${tone}`),
       h("span.clip.grow", session.name),
       h(`small.${tone}`, word),
@@ -23,12 +27,12 @@ export function showProjects(projects, place) {
     const sandboxes = Map.groupBy(project.sessions, (session) => session.sandbox_id);
     return h(
       "section",
-      link(".project", placeOf(project.id), h("span.clip.grow", project.id)),
+      link(".project", addressOf(project.id), h("span.clip.grow", project.id)),
       [...sandboxes].map(([id, sessions]) => [
         sandboxes.size > 1 && h("p.sandbox.mono.faint", id),
         sessions.map((session) => sessionLink(project, session)),
       ]),
     );
   };
-  draw(byId("projects"), [projects, place], () => projects.map(section));
+  drawIfChanged(byId("projects"), [projects, address], () => projects.map(section));
 }

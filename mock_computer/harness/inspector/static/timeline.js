@@ -1,10 +1,10 @@
 // The timeline: filtering, following new rows, and picking one by pointer or keyboard.
 
 import { closeDetails, showEvent, showRequest } from "./details.js";
-import { byId, draw, h } from "./dom.js";
-import { emptyState } from "./empty.js";
-import { buildRow, heightOf } from "./rows.js";
-import { WindowedList } from "./windowed.js";
+import { byId, drawIfChanged, h } from "./dom.js";
+import { emptyState } from "./empty-state.js";
+import { buildRow, heightOf } from "./timeline-rows.js";
+import { WindowedList } from "./windowed-list.js";
 
 const isTrouble = ({ kind, event, request }) =>
   kind === "repeat" ||
@@ -36,7 +36,7 @@ const viewport = byId("rows");
 let feed, project, laidOut;
 let selected = null; // a row's key
 let following = true;
-let settledAt = 0;
+let lastScrollTop = 0;
 
 const list = new WindowedList(viewport, {
   height: heightOf,
@@ -49,7 +49,7 @@ const list = new WindowedList(viewport, {
   },
 });
 
-const filters = () => (feed.place.name ? SESSION_FILTERS : PROJECT_FILTERS);
+const filters = () => (feed.address.name ? SESSION_FILTERS : PROJECT_FILTERS);
 const isOption = (row) => row.event || row.request || row.kind === "repeat";
 
 function wordsOf({ event, request, why }) {
@@ -62,7 +62,9 @@ function wordsOf({ event, request, why }) {
 /** `status` is the project's. */
 export function showTimeline(latest, status) {
   [feed, project] = [latest, status];
-  draw(byId("show"), Object.keys(filters()), (names) => names.map((name) => h("option", name)));
+  drawIfChanged(byId("show"), Object.keys(filters()), (names) =>
+    names.map((name) => h("option", name)),
+  );
   if (laidOut?.feed !== feed || laidOut.epoch !== feed.cursor.epoch) {
     closeDetails();
     list.clear();
@@ -79,21 +81,21 @@ function layOut() {
   const matches = (row) => !text || wordsOf(row).join(" ").toLowerCase().includes(text);
   list.show(feed.rows().filter(filters()[byId("show").value]).filter(matches));
   drawEmptyState();
-  settle();
+  scrollAndPaint();
 }
 
 function drawEmptyState() {
   const filtered = byId("search").value.trim() !== "" || byId("show").selectedIndex > 0;
   const unused = !feed.requests.size && !feed.events.length;
   const wanted = project &&
-    !list.rows.length && { place: feed.place, token: project.token, filtered, unused };
-  draw(byId("empty"), wanted, () => wanted && emptyState(wanted));
+    !list.rows.length && { address: feed.address, token: project.token, filtered, unused };
+  drawIfChanged(byId("empty"), wanted, () => wanted && emptyState(wanted));
   viewport.hidden = !list.rows.length;
 }
 
-function settle() {
+function scrollAndPaint() {
   if (following && !selected) list.scrollToEnd();
-  settledAt = viewport.scrollTop;
+  lastScrollTop = viewport.scrollTop;
   list.paint();
 }
 
@@ -106,7 +108,7 @@ function select(index) {
     list.paint();
   };
   if (row.event) showEvent(feed, row.event, forget);
-  else showRequest(feed.place, row.request?.seq ?? row.seq, forget);
+  else showRequest(feed.address, row.request?.seq ?? row.seq, forget);
   selected = row.key;
   list.reveal(index);
   list.paint();
@@ -137,13 +139,13 @@ viewport.onkeydown = (event) => {
 viewport.addEventListener("scroll", () => {
   // Only scrolling up ends the following. A view that shrinks also leaves the end.
   if (viewport.clientHeight)
-    following = list.atEnd || (following && viewport.scrollTop >= settledAt);
+    following = list.atEnd || (following && viewport.scrollTop >= lastScrollTop);
 });
-new ResizeObserver(settle).observe(viewport);
+new ResizeObserver(scrollAndPaint).observe(viewport);
 byId("show").onchange = byId("search").oninput = refilter;
 byId("latest").onclick = () => {
   closeDetails();
   following = true;
-  settle();
+  scrollAndPaint();
   viewport.focus();
 };

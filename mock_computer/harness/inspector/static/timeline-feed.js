@@ -4,7 +4,7 @@ import { get, projectPath, sessionPath } from "./api.js";
 
 const PAGES_PER_REFRESH = 8;
 
-export class Feed {
+export class TimelineFeed {
   cursor = { epoch: "" };
   events = [];
   requests = new Map(); // by seq
@@ -14,9 +14,9 @@ export class Feed {
   version = 0; // grows whenever the rows change
   more = false;
 
-  constructor(place) {
-    this.place = place;
-    this.path = place.name ? sessionPath(place) : projectPath(place);
+  constructor(address) {
+    this.address = address;
+    this.path = address.name ? sessionPath(address) : projectPath(address);
   }
 
   async refresh() {
@@ -26,12 +26,12 @@ export class Feed {
         ...Object.entries(position),
         ...open.map((seq) => ["open", seq]),
       ]);
-      this.#absorb(await get(`${this.path}/feed?${query}`));
+      this.#mergePage(await get(`${this.path}/feed?${query}`));
       if (!this.more) break;
     }
   }
 
-  #absorb({ cursor, events, requests, dropped, session, more }) {
+  #mergePage({ cursor, events, requests, dropped, session, more }) {
     const startsOver = cursor.epoch !== this.cursor.epoch;
     if (startsOver) Object.assign(this, { events: [], requests: new Map() });
     const changed = requests.filter(

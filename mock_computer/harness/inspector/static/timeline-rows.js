@@ -57,7 +57,7 @@ function requestRow({ key, request }, feed) {
       request.problem && tag("bad", request.problem),
       fault && tag("bad", `fault: ${fault}`),
       outcome !== "answered" && tag(outcome === "open" ? "info" : "bad", outcome),
-      !feed.place.name && request.session && h("small.owner.clip", request.session),
+      !feed.address.name && request.session && h("small.owner.clip", request.session),
     ),
   );
 }

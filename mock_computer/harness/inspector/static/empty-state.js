@@ -1,18 +1,18 @@
 // What to do when there is nothing to show.
 
-import { act } from "./acting.js";
+import { sendAction } from "./actions.js";
+import { linkTo, addressOf } from "./address.js";
 import { projectPath } from "./api.js";
 import { button, h } from "./dom.js";
-import { linkTo, placeOf } from "./place.js";
 
-export async function createSession(place) {
-  const response = await act(`${projectPath(place)}/sessions`);
-  if (response) location.hash = linkTo(placeOf(place.project, await response.json()));
+export async function createSession(address) {
+  const response = await sendAction(`${projectPath(address)}/sessions`);
+  if (response) location.hash = linkTo(addressOf(address.project, await response.json()));
 }
 
-export function emptyState({ place, token, filtered, unused }) {
+export function emptyState({ address, token, filtered, unused }) {
   if (filtered && !unused) return h("p", "Nothing matches this filter.");
-  if (place.name) {
+  if (address.name) {
     return [
       h("h2", "Nothing has happened in this session"),
       h("p", "Send a goal from the box below. Try the scenarios question, report or steerable."),
@@ -31,6 +31,6 @@ export function emptyState({ place, token, filtered, unused }) {
     h("p", "Point your app at this server, or paste these lines into a terminal."),
     h("pre", commands.join("\n")),
     h("p", "Or play the client yourself."),
-    button(".primary", "Make a session", () => createSession(place)),
+    button(".primary", "Make a session", () => createSession(address)),
   ];
 }

@@ -1,23 +1,23 @@
 // The box at the bottom. It sends a goal, a steer or an answer: whichever the session can take.
 
-import { act, report } from "./acting.js";
+import { sendAction, showError } from "./actions.js";
 import { adminPath, get, sessionPath } from "./api.js";
-import { button, byId, draw, h, onSubmit } from "./dom.js";
+import { button, byId, drawIfChanged, h, onSubmit } from "./dom.js";
 
 const MODES = {
   run: { label: "Goal", verb: "Run", hint: "Give the agent a goal" },
   steer: { label: "Steer", verb: "Steer", hint: "Steer the running turn" },
   answer: { label: "Answer", verb: "Answer", hint: "Answer the question" },
 };
-const form = byId("composer");
+const form = byId("message-box");
 const fields = form.elements;
-let place, session, listedFor;
+let address, session, listedFor;
 let sending = false;
 
 const mode = () => (session.turn ? (session.turn.question ? "answer" : "steer") : "run");
 
-export function showComposer(latestPlace, latestSession) {
-  [place, session] = [latestPlace, latestSession];
+export function showMessageBox(latestAddress, latestSession) {
+  [address, session] = [latestAddress, latestSession];
   form.hidden = !session;
   if (!session) return;
   const { label, verb, hint } = MODES[mode()];
@@ -26,10 +26,10 @@ export function showComposer(latestPlace, latestSession) {
   fields.text.placeholder = held ? "Release control to talk to the agent" : hint;
   fields.text.required = !(mode() === "run" && fields.scenario.value);
   fields.send.disabled = held;
-  draw(fields.send, verb, () => verb);
+  drawIfChanged(fields.send, verb, () => verb);
   fields.scenario.hidden = mode() !== "run";
   fields.generation.hidden = session.generation !== null; // a session's first run settles it
-  draw(
+  drawIfChanged(
     byId("question"),
     session.turn?.question,
     (question) =>
@@ -38,15 +38,15 @@ export function showComposer(latestPlace, latestSession) {
         question.options.map((option) => button("", option, () => submit(option))),
       ],
   );
-  if (listedFor !== place.project) listScenarios();
+  if (listedFor !== address.project) listScenarios();
 }
 
 async function listScenarios() {
-  listedFor = place.project;
-  const listing = await get(`${adminPath(place)}/scenarios`).catch(report);
+  listedFor = address.project;
+  const listing = await get(`${adminPath(address)}/scenarios`).catch(showError);
   if (!listing) return;
   const chosen = fields.scenario.value;
-  draw(fields.scenario, listing.scenarios, (scenarios) => [
+  drawIfChanged(fields.scenario, listing.scenarios, (scenarios) => [
     h("option", { value: "" }, "Any scenario"),
     scenarios.map(({ name, description }) =>
       h("option", { value: name, title: description, selected: name === chosen }, name),
@@ -67,7 +67,7 @@ function bodyFor(text) {
 async function submit(text) {
   if (sending) return;
   sending = true;
-  const accepted = await act(`${sessionPath(place)}/${mode()}`, bodyFor(text));
+  const accepted = await sendAction(`${sessionPath(address)}/${mode()}`, bodyFor(text));
   sending = false;
   if (accepted && fields.text.value === text) fields.text.value = "";
   fields.text.focus();
@@ -76,4 +76,4 @@ async function submit(text) {
 onSubmit(form, () => submit(fields.text.value));
 // Scenario files reload while the server runs.
 fields.scenario.onfocus = fields.scenario.onpointerenter = listScenarios;
-fields.scenario.onchange = () => showComposer(place, session);
+fields.scenario.onchange = () => showMessageBox(address, session);

@@ -1,8 +1,8 @@
 // The project's controls: its clock, gates, faults and incidents, through the admin API.
 
-import { act, notify } from "./acting.js";
+import { sendAction, showNotice } from "./actions.js";
 import { adminPath, get, path } from "./api.js";
-import { button, byId, draw, h, onSubmit, tag } from "./dom.js";
+import { button, byId, drawIfChanged, h, onSubmit, tag } from "./dom.js";
 import { dateTime } from "./format.js";
 
 const INCIDENTS = {
@@ -15,54 +15,54 @@ const INCIDENTS = {
 };
 const faultForm = byId("fault-form");
 const incidentForm = byId("incident-form");
-let place, effects;
+let address, effects;
 
-export const setGate = (at, name, verb) => act(adminPath(at) + path`/gates/${name}/${verb}`);
+export const setGate = (at, name, verb) => sendAction(adminPath(at) + path`/gates/${name}/${verb}`);
 const options = (names) => names.map((name) => h("option", name));
 
-export async function loadVocabulary() {
+export async function loadFormChoices() {
   if (effects) return;
-  const vocabulary = await get("/internal/vocabulary");
-  effects = vocabulary.effects;
-  byId("operations").append(...options(vocabulary.operations));
-  byId("problems").append(...options(vocabulary.problems));
+  const choices = await get("/internal/vocabulary");
+  effects = choices.effects;
+  byId("operations").append(...options(choices.operations));
+  byId("problems").append(...options(choices.problems));
   faultForm.elements.effect.append(...options(Object.keys(effects)));
-  incidentForm.elements.kind.append(...options(vocabulary.incidents));
+  incidentForm.elements.kind.append(...options(choices.incidents));
   drawFaultOptions();
   drawIncidentFields();
 }
 
 /** `project` is its status, and missing once it is gone. */
-export function showLevers(latestPlace, project) {
-  place = latestPlace;
-  byId("levers").inert = !project;
+export function showProjectControls(latestAddress, project) {
+  address = latestAddress;
+  byId("project-controls").inert = !project;
   if (!project) return;
   byId("now").textContent = `${project.clock} · ${dateTime(project.now)}`;
-  byId("fault-scope").hidden = !place.name;
+  byId("fault-scope").hidden = !address.name;
   byId("clear-faults").hidden = !project.faults.length;
-  draw(byId("faults"), project.faults, (faults) => faults.map(faultItem));
-  draw(byId("gates"), [project.awaited_gates, project.open_gates], ([awaited, open]) => [
+  drawIfChanged(byId("faults"), project.faults, (faults) => faults.map(faultItem));
+  drawIfChanged(byId("gates"), [project.awaited_gates, project.open_gates], ([awaited, open]) => [
     awaited.map((name) => gateItem(name, tag("warn", "awaited"), "Open")),
     open.map((name) => gateItem(name, tag("good", "open"), "Close")),
   ]);
 }
 
 function gateItem(name, state, verb) {
-  const flip = () => setGate(place, name, verb.toLowerCase());
+  const toggle = () => setGate(address, name, verb.toLowerCase());
   return h(
     "li.line",
     h("code.clip.grow", name),
     state,
-    button("", verb, flip, { "aria-label": `${verb} ${name}` }),
+    button("", verb, toggle, { "aria-label": `${verb} ${name}` }),
   );
 }
 
 function faultItem({ operation, effect, fired, times, ...rest }) {
-  const usual = new Map([
+  const defaults = new Map([
     ["skip", 0],
     ...effects[effect].map((option) => [option.name, option.default]),
   ]);
-  const unusual = Object.entries(rest).filter(([name, value]) => value !== usual.get(name));
+  const nonDefault = Object.entries(rest).filter(([name, value]) => value !== defaults.get(name));
   const tone = fired === times ? "faint" : "warn";
   return h(
     "li",
@@ -71,16 +71,16 @@ function faultItem({ operation, effect, fired, times, ...rest }) {
       h("code.clip.grow", effect),
       tag(tone, `fired ${fired}${times === "always" ? "" : `/${times}`}`),
     ),
-    h("p.faint", [operation, ...unusual.map((pair) => pair.join(" "))].join(" · ")),
+    h("p.faint", [operation, ...nonDefault.map((pair) => pair.join(" "))].join(" · ")),
   );
 }
 
 function drawFaultOptions() {
-  const field = ({ name, help, default: usual }) => {
+  const field = ({ name, help, default: defaultValue }) => {
     const kind =
-      usual === false
+      defaultValue === false
         ? { type: "checkbox" }
-        : { placeholder: usual, list: name === "problem" && "problems" };
+        : { placeholder: defaultValue, list: name === "problem" && "problems" };
     const label = name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
     return h("label", { title: help }, label, h("input", { name, autocomplete: "off", ...kind }));
   };
@@ -91,7 +91,7 @@ function faultRule() {
   const rule = {};
   for (const [name, value] of new FormData(faultForm)) {
     const text = value.trim();
-    if (name === "scoped") rule.session = place.name;
+    if (name === "scoped") rule.session = address.name;
     else if (faultForm.elements[name].type === "checkbox") rule[name] = true;
     else if (text) rule[name] = /^\d+$/.test(text) ? Number(text) : text;
   }
@@ -105,20 +105,22 @@ function drawIncidentFields() {
 }
 
 onSubmit(byId("clock-form"), ({ by }) =>
-  act(`${adminPath(place)}/clock/advance`, { by: by.value }),
+  sendAction(`${adminPath(address)}/clock/advance`, { by: by.value }),
 );
 onSubmit(byId("gate-form"), async ({ gate }) => {
-  if (await setGate(place, gate.value, "open")) gate.value = "";
+  if (await setGate(address, gate.value, "open")) gate.value = "";
 });
-onSubmit(faultForm, () => act(`${adminPath(place)}/faults`, faultRule()));
+onSubmit(faultForm, () => sendAction(`${adminPath(address)}/faults`, faultRule()));
 onSubmit(incidentForm, async ({ kind }) => {
   const body = {
     ...Object.fromEntries(new FormData(incidentForm)),
-    sandbox_id: place.sandbox,
-    session: place.name,
+    sandbox_id: address.sandbox,
+    session: address.name,
   };
-  if (await act(`${adminPath(place)}/incidents`, body)) notify("good", `Caused ${kind.value}.`);
+  if (await sendAction(`${adminPath(address)}/incidents`, body))
+    showNotice("good", `Caused ${kind.value}.`);
 });
-byId("clear-faults").onclick = () => act(`${adminPath(place)}/faults`, undefined, "DELETE");
+byId("clear-faults").onclick = () =>
+  sendAction(`${adminPath(address)}/faults`, undefined, "DELETE");
 faultForm.elements.effect.onchange = drawFaultOptions;
 incidentForm.elements.kind.onchange = drawIncidentFields;
