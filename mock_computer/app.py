@@ -12,12 +12,12 @@ from mock_computer.api import access, events_v1, events_v2
 from mock_computer.api.catalogue import ROUTES as PINE_ROUTES
 from mock_computer.domain.problems import Problem
 from mock_computer.harness import guards
-from mock_computer.harness.bench import Harness
 from mock_computer.harness.catalogue import ROUTES as HARNESS_ROUTES
 from mock_computer.harness.masking import Masking
+from mock_computer.harness.observing import Harness
 from mock_computer.harness.timeline import request_line
+from mock_computer.web.bodies import read_payload
 from mock_computer.web.call import Call, Services
-from mock_computer.web.errors import error_response
 from mock_computer.web.routing import Router, Routes
 
 log = logging.getLogger("mock_computer")
@@ -52,10 +52,10 @@ class App:
         except ClientDisconnect:
             pass
         except Problem as unsaved:  # the data directory refused a commit
-            await _refuse(call, unsaved, call.send_unchecked)
-        if not call.sent_all:
-            call.cut()
-            await call.linger()  # uvicorn takes an earlier return for a bug
+            await _refuse(call, unsaved, call.reply.send_unchecked)
+        if not call.reply.delivery.whole:
+            call.reply.cut()
+            await call.reply.linger()  # uvicorn takes an earlier return for a bug
 
     async def _serve(self, call: Call) -> None:
         try:
@@ -64,24 +64,24 @@ class App:
             call.refusal = refusal
         else:
             if permission := guards.preflight(call):
-                await permission(call.scope, call.receive, call.send)
+                await permission(call.scope, call.receive, call.reply.send)
                 return
             _address(call)
 
         operation, project = call.operation, call.known_project
         if project and (operation is None or operation.access.observed):
-            entry = await self.harness.benches[project].observe(call, _respond)
+            entry = await self.harness.observers[project].observe(call, _respond)
             level = logging.WARNING if entry.fault else logging.INFO
             if log.isEnabledFor(level):
                 log.log(level, "%s %s", project.id, request_line(entry))
             return
         if not call.refusal:
-            await call.read_payload()
-        await _respond(call, call.send)
+            await read_payload(call)
+        await _respond(call, call.reply.send)
         if call.refusal or (operation and operation.documented and call.method != "GET"):
-            path = Masking(call).text(call.scope["raw_path"].decode())
+            path = Masking.of(call).text(call.scope["raw_path"].decode())
             slug = f" {call.refusal.slug}" if call.refusal else ""
-            log.info("%s %s %s%s", call.method, path, call.sent_status, slug)
+            log.info("%s %s %s%s", call.method, path, call.reply.delivery.status, slug)
 
 
 def _address(call: Call) -> None:
@@ -92,6 +92,7 @@ def _address(call: Call) -> None:
         if not call.scope["path"].startswith("/__mock"):
             access.attribute(call)
     else:
+        call.reply.is_stream = call.operation.streams
         call.check_access()
 
 
@@ -110,14 +111,16 @@ async def _respond(call: Call, send: Send) -> None:
 
 
 async def _refuse(call: Call, refusal: Problem, send: Send) -> None:
-    if call.sent_status is None:
-        style = call.operation.access.errors if call.operation else "problem"
-        await error_response(refusal, call.id, style)(call.scope, call.receive, send)
+    handling, delivery = call.handling, call.reply.delivery
+    if delivery.status is None:
+        handling.problem = delivery.problem = refusal.slug
+        handling.detail = refusal.detail
+        await call.error_response(refusal)(call.scope, call.receive, send)
 
 
 def _internal(call: Call, error: Exception) -> Problem:
     if isinstance(error, OSError):  # a full disk, say
-        log.error("Request %s failed: %s", call.id, Masking(call).text(str(error)))
+        log.error("Request %s failed: %s", call.id, Masking.of(call).text(str(error)))
         return Problem("internal", f"The server's machine refused: {error.strerror}.")
     log.exception("Request %s met a bug in mock-computer", call.id)
     return Problem("internal", "This is a bug in mock-computer. Its log has the traceback.")

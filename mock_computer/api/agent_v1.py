@@ -147,7 +147,7 @@ async def answer(call: Call, body: AnswerBody) -> TaskStatus:
 async def cancel(call: Call) -> TaskStatus:
     """Answers once the turn has ended."""
     work = calls_v1.cancel(call.agent_session)
-    await call.wait_until(lambda: work.over, work.changed)
+    await call.reply.wait_until(lambda: work.over, work.changed)
     return _status(work.parent)
 
 

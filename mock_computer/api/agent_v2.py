@@ -103,7 +103,8 @@ def _describe(task: Task) -> TaskWithTurn:
 @routes.add("POST /run", "agent.run", COMPUTER, status=202, arms=turns.scenario_faults(NewTurn))
 async def run(call: Call, body: NewTurn, idempotency_key: Annotated[str, Header()] = "") -> Turn:
     """Starts a turn. A known key gets the turn that it admitted, whatever the body says."""
-    admitted = calls_v2.admitted_under(call.agent_session, idempotency_key)
+    if admitted := calls_v2.admitted_under(call.agent_session, idempotency_key):
+        call.handling.made = admitted.parent.id
     return _turn(admitted or turns.start(call, body).leg)
 
 
@@ -148,7 +149,7 @@ async def wait(
 ) -> Turn:
     """Holds the read, in real time, while the turn is running or canceling."""
     leg = calls_v2.turn(call.agent_session, turn_id)
-    await call.wait_until(lambda: leg.result, leg.parent.changed, seconds=wait_seconds)
+    await call.reply.wait_until(lambda: leg.result, leg.parent.changed, seconds=wait_seconds)
     return _turn(leg)
 
 

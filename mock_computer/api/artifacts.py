@@ -12,6 +12,7 @@ from mock_computer.domain.problems import Problem
 from mock_computer.domain.times import rfc3339
 from mock_computer.runtime import zips
 from mock_computer.runtime.disk import content_type_of
+from mock_computer.web import bodies
 from mock_computer.web.bodies import Body, Text
 from mock_computer.web.call import Call
 from mock_computer.web.routing import Routes
@@ -93,7 +94,7 @@ async def upload(call: Call, filename: str = "") -> ArtifactInfo:
     check_filename(filename)
     too_large = Problem("artifact-too-large", "Keep an artifact within 100 MiB.")
     with disk.staging() as staged:
-        await staged.receive(call.upload(MAX_ARTIFACT, too_large))
+        await staged.receive(bodies.upload(call, MAX_ARTIFACT, too_large))
         session.check_alive()
         blob = staged.keep_in(disk.blob_folder(session))
     session.note_activity()

@@ -13,6 +13,7 @@ from mock_computer.domain.artifacts import check_filename
 from mock_computer.domain.problems import Problem
 from mock_computer.domain.times import rfc3339
 from mock_computer.runtime.disk import content_type_of
+from mock_computer.web import bodies
 from mock_computer.web.call import Call
 from mock_computer.web.routing import Routes
 from mock_computer.web.streaming import BYTES, Download
@@ -68,6 +69,6 @@ async def write(call: Call, path: str = "") -> Attachment:
     name = check_filename(path)
     too_large = Problem("payload-too-large", "Keep an attachment within 64 MiB.")
     with call.machine.disk.staging() as staged:
-        await staged.receive(call.upload(MAX_ATTACHMENT, too_large))
+        await staged.receive(bodies.upload(call, MAX_ATTACHMENT, too_large))
         call.machine.workspace(call.agent_session).attach(name, staged)
     return Attachment(root="attachments", relative_path=name, size=staged.size)

@@ -125,6 +125,7 @@ async def create(call: Call, body: NewSandbox) -> Response:
         create_id=body.create_id or None,
         idle_timeout=idle_timeout,
     )
+    call.handling.made = sandbox.id
     return _answer(sandbox, 202)
 
 
@@ -136,7 +137,7 @@ async def get(call: Call, if_none_match: Annotated[str, Header()] = "") -> Respo
     def changed() -> bool:
         return if_none_match != etag(sandbox.revision)
 
-    await call.wait_until(changed, sandbox.changed, seconds=_HOLD_SECONDS)
+    await call.reply.wait_until(changed, sandbox.changed, seconds=_HOLD_SECONDS)
     if not changed():
         return Response(status_code=304, headers={"etag": if_none_match})
     return _answer(_sandbox(call))

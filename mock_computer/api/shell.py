@@ -12,7 +12,7 @@ from mock_computer.runtime.shell import DEFAULT_TIMEOUT_MS, Command
 from mock_computer.web.bodies import Body, Count, Text
 from mock_computer.web.call import Call
 from mock_computer.web.routing import Routes
-from mock_computer.web.streaming import EVENT_STREAM, EventStream, data_line
+from mock_computer.web.streaming import EVENT_STREAM, EventBatch, EventStream, data_line
 
 routes = Routes("/sessions/{name}", EITHER)
 
@@ -53,9 +53,11 @@ async def execute(call: Call, body: Exec) -> EventStream:
     timeout_ms = body.timeout_ms or DEFAULT_TIMEOUT_MS
     command = shell.start(body.command, cwd=body.cwd, timeout_ms=timeout_ms)
     session.note_activity()
+    if call.on_command:
+        call.on_command(command)
 
     def close() -> None:
-        if call.cut_by_fault:
+        if call.reply.delivery.broken_by_fault:
             command.detach()
         else:
             command.kill()  # if it still runs, the client has hung up
@@ -71,11 +73,11 @@ async def recreate_terminal(call: Call) -> None:
     session.note_activity()
 
 
-async def _events(call: Call, command: Command, timeout_ms: int) -> AsyncIterator[bytes]:
+async def _events(call: Call, command: Command, timeout_ms: int) -> AsyncIterator[EventBatch]:
     now = call.agent_session.clock.now
-    yield data_line(ExecEvent(type="init", timestamp=now(), text="bash"))
+    yield EventBatch([data_line(ExecEvent(type="init", timestamp=now(), text="bash"))], 0)
 
-    splitter, more = LineSplitter(), True
+    splitter, more, position = LineSplitter(), True, 1
     while more:
         chunk = await command.read()
         more = bool(chunk)
@@ -84,22 +86,27 @@ async def _events(call: Call, command: Command, timeout_ms: int) -> AsyncIterato
         for start in range(0, len(lines), _LINES_PER_WRITE):
             if start:
                 await asyncio.sleep(0)  # a flood of short lines must not stall other requests
-            yield b"".join(
+            frames = [
                 data_line({"type": "stdout", "timestamp": timestamp, "text": line})
                 for line in lines[start : start + _LINES_PER_WRITE]
-            )
+            ]
+            yield EventBatch(frames, position + start)
+        position += len(lines)
 
     exit_code = await command.wait()
     if command.timed_out:
         reason = f"command timed out after {timeout_ms} ms"
         error = ExecError(ename="Timeout", evalue=reason, traceback=[reason])
-        yield data_line(ExecEvent(type="error", timestamp=now(), error=error))
+        last = ExecEvent(type="error", timestamp=now(), error=error)
     elif command.killed:  # with its shell, so nothing is left to report how it ended
-        call.interrupted = True
+        call.handling.interrupted = True
+        return
     elif exit_code:
         traceback = [f"exit status {exit_code}"]
         error = ExecError(ename="CommandExecError", evalue=str(exit_code), traceback=traceback)
-        yield data_line(ExecEvent(type="error", timestamp=now(), error=error))
+        last = ExecEvent(type="error", timestamp=now(), error=error)
     else:
         took = command.milliseconds
-        yield data_line(ExecEvent(type="execution_complete", timestamp=now(), execution_time=took))
+        last = ExecEvent(type="execution_complete", timestamp=now(), execution_time=took)
+    call.handling.closing_event = position
+    yield EventBatch([data_line(last)], position)

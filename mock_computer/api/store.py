@@ -17,6 +17,7 @@ from mock_computer.domain.problems import Problem, invalid
 from mock_computer.domain.store import Store, StoredObject, Upload, check_path, full
 from mock_computer.domain.times import rfc3339
 from mock_computer.runtime import uploads
+from mock_computer.web import bodies
 from mock_computer.web.bodies import Body
 from mock_computer.web.call import Call
 from mock_computer.web.routing import Access, Routes
@@ -229,10 +230,12 @@ async def upload_bytes(
         span, size = _content_range(content_range, upload, uploads.progress(file))
         store.check_room(upload.path, size or (span.stop if span else 0))
         if span:
-            await uploads.append(upload, file, span.start, call.upload(len(span), _too_long()))
+            await uploads.append(
+                upload, file, span.start, bodies.upload(call, len(span), _too_long())
+            )
         elif not content_range:  # the body is the whole file
             limit = (store.room_for(upload.path), full()) if size is None else (size, _too_long())
-            await uploads.append(upload, file, 0, call.upload(*limit))
+            await uploads.append(upload, file, 0, bodies.upload(call, *limit))
             size = uploads.progress(file) if size is None else size
         if (kept := uploads.progress(file)) != size:
             progress = {"range": f"bytes=0-{kept - 1}"} if kept else {}

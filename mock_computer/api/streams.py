@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from typing import Annotated, Any
 
 from fastapi import Header, Query
@@ -10,7 +10,7 @@ from fastapi import Header, Query
 from mock_computer.domain.events import EventLog, Fact, Generation, Subscription
 from mock_computer.domain.problems import invalid
 from mock_computer.web.call import Call
-from mock_computer.web.streaming import EventStream, data_line
+from mock_computer.web.streaming import EventBatch, EventStream, data_line
 
 Render = Callable[[EventLog, Fact], Mapping[str, Any]]
 CursorHeader = Annotated[str, Header(alias="Last-Event-ID")]
@@ -54,8 +54,8 @@ def follow(
     It ends after a result that `is_last`, or on catching up with a log that `is_over`. `skip` is
     a kind of fact to leave out.
     """
-    call.cursor, call.skipped_kind = cursor, skip
-    known = log.position_after(cursor or 0)
+    handling = call.handling
+    handling.cursor, handling.first_new_event = cursor, log.position_after(cursor or 0)
     subscription = Subscription(
         log,
         cursor or 0,
@@ -73,31 +73,36 @@ def follow(
         head = f"id: {fact.id}\nevent: {event['type']}\n".encode()
         return frames.setdefault(fact.id, head + data_line(event))
 
-    async def chunks() -> AsyncIterator[bytes]:
+    def in_batches(facts: list[Fact]) -> Iterator[EventBatch]:
+        batch: list[bytes] = []
+        start, size = log.position_after(facts[0].id - 1), 0
+        for following, fact in enumerate(facts, start + 1):
+            if fact.kind != skip:
+                batch.append(frame := frames.get(fact.id) or encode(fact))
+                size += len(frame)
+            if fact.kind == skip or size >= _BYTES_PER_WRITE:
+                if batch:
+                    yield EventBatch(batch, start)
+                batch, start, size = [], following, 0
+        if batch:
+            yield EventBatch(batch, start)
+
+    async def batches() -> AsyncIterator[EventBatch]:
         while not (subscription.complete or subscription.interrupted):
             wake.clear()
-            facts = subscription.take(_FACTS_PER_TAKE)
-            if facts and not call.resent and facts[0].id <= (cursor or 0):
-                call.resent = range(log.position_after(facts[0].id - 1), known)
-            batch = bytearray()
-            for fact in facts:
-                if fact.kind != skip:
-                    batch += frames.get(fact.id) or encode(fact)
-                if len(batch) >= _BYTES_PER_WRITE:
-                    yield bytes(batch)
-                    batch.clear()
-            if batch:
-                yield bytes(batch)
+            if facts := subscription.take(_FACTS_PER_TAKE):
+                for batch in in_batches(facts):
+                    yield batch
             if len(facts) == _FACTS_PER_TAKE:
                 await asyncio.sleep(0)  # a long replay must not stall other requests
             elif not (facts or subscription.interrupted):
                 if is_over():
                     break
                 await wake.wait()
-        call.interrupted = subscription.interrupted
+        handling.interrupted = subscription.interrupted
 
     def close() -> None:
         log.changed.disconnect(wake.set)
         subscription.close()
 
-    return EventStream(call, chunks(), close)
+    return EventStream(call, batches(), close)

@@ -11,7 +11,7 @@ from mock_computer.domain.results import Result, Tokens
 from mock_computer.domain.task import Run
 from mock_computer.domain.times import rfc3339
 from mock_computer.domain.work import Work
-from mock_computer.scenario.fault_rules import FaultRule
+from mock_computer.faults.rule import FaultRule
 from mock_computer.web.bodies import Body, Count, Text
 from mock_computer.web.call import Call
 
@@ -105,8 +105,10 @@ def file_refs(result: Result) -> list[FileRef]:
 def start(call: Call, body: RunBody) -> Work:
     run, services = body.as_run(call), call.services
     selection = services.library.admissible(call.agent_session, run)
-    call.scenario = selection.scenario.name
-    return services.director.start(call.agent_session, run, selection)
+    call.handling.scenario = selection.scenario.name
+    work = services.director.start(call.agent_session, run, selection)
+    call.handling.made = work.id
+    return work
 
 
 def scenario_faults(model: type[RunBody]) -> Callable[[Call], Sequence[FaultRule]]:
@@ -123,7 +125,7 @@ def scenario_faults(model: type[RunBody]) -> Callable[[Call], Sequence[FaultRule
         if resent or scenario.name in session.armed_scenarios:
             return ()
         session.armed_scenarios.add(scenario.name)
-        call.scenario = scenario.name
+        call.handling.scenario = scenario.name
         return scenario.faults
 
     return arms

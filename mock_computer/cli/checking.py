@@ -33,14 +33,14 @@ _command = click.argument("command", nargs=-1, required=True, metavar="-- COMMAN
 def _faults(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> list[Any]:
     from pydantic import ValidationError
 
-    from mock_computer.scenario.fault_rules import FaultRule
+    from mock_computer.faults.rule import FaultRule, known_fields
     from mock_computer.web.errors import field_problem
 
     for text in given:
         try:
             FaultRule.model_validate_json(text)
         except ValidationError as failure:
-            problem = field_problem(failure.errors()[0], FaultRule.model_fields)
+            problem = field_problem(failure.errors()[0], known_fields(FaultRule))
             raise click.BadParameter(problem.detail) from None
     return [json.loads(text) for text in given]
 

@@ -1,9 +1,9 @@
-from mock_computer.harness import levers, projects, reports
+from mock_computer.harness import causing, projects, reports
 from mock_computer.harness.inspector import actions, feed, files, overview, pages
 
 ROUTES = (
     projects.routes,
-    levers.routes,
+    causing.routes,
     reports.routes,
     pages.routes,
     overview.routes,

@@ -23,7 +23,7 @@ def check(call: Call) -> None:
     _check_host(call)
     origin = call.header(b"origin")
     if origin in call.services.settings.allow_origin:
-        call.reply_headers += [
+        call.reply.headers += [
             (b"access-control-allow-origin", origin.encode("latin-1")),
             (b"access-control-expose-headers", b"*"),
             (b"vary", b"Origin"),

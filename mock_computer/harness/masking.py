@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, Self
 
 from mock_computer.domain.secrets import Redaction
 from mock_computer.web.call import Call
@@ -44,10 +44,16 @@ def _values_in(sent: object, name: str) -> Iterator[tuple[str, str]]:
 
 
 class Masking:
-    def __init__(self, call: Call, earlier_secrets: Mapping[str, str] = {}) -> None:
-        self._redaction = Redaction({**earlier_secrets, **secrets_of(call)})
-        self._server_key = call.world.api_key
+    __slots__ = ("_redaction", "_room", "_server_key")
+
+    def __init__(self, names_by_secret: Mapping[str, str], server_key: str | None) -> None:
+        self._redaction = Redaction(names_by_secret)
+        self._server_key = server_key
         self._room = _ROOM
+
+    @classmethod
+    def of(cls, call: Call) -> Self:
+        return cls(secrets_of(call), call.world.api_key)
 
     def text(self, text: str) -> str:
         text = self._redaction.text(text)

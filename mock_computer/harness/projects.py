@@ -11,8 +11,8 @@ from mock_computer.domain.options import ProjectOptions
 from mock_computer.domain.problems import Problem
 from mock_computer.domain.project import Project
 from mock_computer.domain.world import DEFAULT_PROJECT
-from mock_computer.harness.bench import Harness, bench_of
 from mock_computer.harness.guards import ADMIN, PUBLIC
+from mock_computer.harness.observing import Harness, observer_of
 from mock_computer.scenario.loader import ScenarioError
 from mock_computer.web.call import Call
 from mock_computer.web.routing import Routes
@@ -114,7 +114,6 @@ async def renew(call: Call, body: Renewal) -> ProjectInfo:
         call.services.library.include(body.scenarios)
     except ScenarioError as error:
         raise Problem("invalid-field", str(error)) from None
-    bench = bench_of(call)
+    Harness.of(call).kept_observers[call.project.id] = observer_of(call)
     project = call.world.reset_project(call.project, call.world.options.overlaid(body.options))
-    Harness.of(call).benches[project] = bench
     return _describe(call, project)

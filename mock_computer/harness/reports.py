@@ -8,10 +8,10 @@ from typing_extensions import TypedDict
 from mock_computer.domain.operations import checked_pattern
 from mock_computer.domain.problems import invalid
 from mock_computer.domain.times import parse_duration
-from mock_computer.harness.audit import Finding
-from mock_computer.harness.bench import Harness, bench_of
+from mock_computer.harness.audit.findings import Finding
 from mock_computer.harness.guards import ADMIN
-from mock_computer.harness.journal import JournaledRequest
+from mock_computer.harness.journal import JournaledRequest, journaled, matching
+from mock_computer.harness.observing import history_of, observer_of
 from mock_computer.harness.timeline import timeline_text
 from mock_computer.web.call import Call
 from mock_computer.web.routing import Routes
@@ -45,32 +45,35 @@ async def journal(
         seconds = parse_duration(timeout) / 1000
     except ValueError as error:
         raise invalid("timeout", f"{error}.") from None
-    book = bench_of(call).journal
+    history = history_of(call)
 
     def enough() -> bool:
-        return call.project.removed or len(book.matching(operation, session)) >= count
+        return call.project.removed or len(matching(history, operation, session)) >= count
 
-    await call.wait_until(enough, book.changed, seconds=seconds)
-    requests = [entry.describe() for entry in book.matching(operation, session)]
-    return JournalPage(requests=requests, dropped=book.dropped)
+    await call.reply.wait_until(enough, history.changed, seconds=seconds)
+    requests = [journaled(entry) for entry in matching(history, operation, session)]
+    return JournalPage(requests=requests, dropped=history.dropped_requests)
 
 
 @routes.add("GET /projects/{id}/audit", "admin.audit")
 async def audit(call: Call) -> Verdict:
-    return {"findings": bench_of(call).audit.findings()}
+    return {"findings": observer_of(call).audit.findings()}
 
 
 @routes.add("GET /internal/projects/{id}/trace", "admin.internal.trace", documented=False)
 async def trace(call: Call) -> dict[str, Any]:
     """For `sweep`: each request that a fault could strike, with the events that it was sent."""
-    book = bench_of(call).journal
-    entries = (entry.refresh() for entry in book.entries if entry.operation)
-    requests = [{"operation": entry.operation, "events": entry.events} for entry in entries]
-    return {"requests": requests, "count": book.count, "dropped": book.dropped}
+    history = history_of(call)
+    requests = [
+        {"operation": entry.operation, "events": entry.delivery.event_count}
+        for entry in history.requests
+        if entry.operation
+    ]
+    counts = {"count": history.request_count, "dropped": history.dropped_requests}
+    return {"requests": requests, **counts}
 
 
 @routes.add("GET /internal/projects/{id}/timeline", "admin.internal.timeline", documented=False)
 async def timeline(call: Call, after: int = 0) -> dict[str, str]:
     """For a failed test's report. `after` is the last request of earlier tests."""
-    harness = Harness.of(call)
-    return {"text": timeline_text(call.project, bench_of(call), harness.renderers, after)}
+    return {"text": timeline_text(call.project, history_of(call), after)}

@@ -1,60 +1,71 @@
 """A project's requests and events as lines of text, in the order in which they happened."""
 
 import json
+import math
+from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
 from mock_computer.domain.project import Project
-from mock_computer.domain.session import Session
-from mock_computer.harness.bench import Bench, Renderers
-from mock_computer.harness.journal import Entry
+from mock_computer.harness.history.entries import SessionEntry
+from mock_computer.harness.history.project import History
+from mock_computer.harness.history.requests import RequestEntry
 
 _LINES = 200
 _WIDTH = 110
 _GISTS = ("summary", "question", "text", "title", "command", "state", "trigger", "media_type")
 
 
-def request_line(entry: Entry) -> str:
-    path = entry.refresh().path.encode("unicode_escape").decode()
+def request_line(entry: RequestEntry) -> str:
+    path = entry.path.encode("unicode_escape").decode()
     parts = [entry.method, path, str(entry.status or "-"), entry.problem]
     parts += [f"[fault: {entry.fault.effect}]"] if entry.fault else []
     parts += [f"({entry.outcome})"] if entry.outcome != "answered" else []
     return " ".join(part for part in parts if part)
 
 
-def timeline_text(project: Project, bench: Bench, renderers: Renderers, after: int) -> str:
-    entries = [entry for entry in bench.journal.entries if entry.seq > after]
-    addressed = {entry.session_id for entry in entries}
-    ended = [s for s in bench.ended_sessions if s.project is project and s.id in addressed]
-    live = [s for sandbox in project.sandboxes.values() for s in sandbox.sessions.values()]
-    sessions = ended + live
-    shown = dict.fromkeys(sessions, 0)  # the latest event id that has its line
+def timeline_lines(history: History, after: int = 0) -> list[str]:
+    """`after` is the last request to leave out."""
+    entries = [entry for entry in history.requests if entry.seq > after]
+    addressed = {entry.session for entry in entries}
+    sessions = [s for s in history.sessions.values() if s.ended is None or s in addressed]
+    shown = dict.fromkeys(sessions, 0)  # how many of its events have their line
+    incidents = deque(item for item in history.incidents if item.after_request >= after)
 
-    def events(session: Session, until: int | None = None) -> Iterator[str]:
-        if task := session.task:
-            start, log = task.log.position_after(shown[session]), task.log
-            stop = len(log.facts) if until is None else log.position_after(until)
-            for fact in log.facts[max(start, stop - _LINES) : stop]:
-                shown[session] = fact.id
-                yield _event_line(renderers[task.generation](log, fact))
+    def events(session: SessionEntry, stop: int) -> Iterator[str]:
+        start, shown[session] = shown[session], max(shown[session], stop)
+        for fact in session.facts[max(start, stop - _LINES) : stop]:
+            yield _event_line(session.spell(fact))
 
-    by_id = {session.id: session for session in sessions}
+    def incidents_before(seq: float) -> Iterator[str]:
+        while incidents and incidents[0].after_request < seq:
+            yield f"       incident {incidents.popleft().kind}"
+
     lines: list[str] = []
     for entry in entries:
-        if session := by_id.get(entry.session_id):
-            lines += events(session, entry.after_event)
+        lines += incidents_before(entry.seq)
+        if entry.session and entry.session in shown:
+            lines += events(entry.session, entry.events_before)
         lines.append(f"#{entry.seq:<4}{request_line(entry)}")
+    lines += incidents_before(math.inf)
     for session in sessions:
-        lines += events(session)
+        lines += events(session, len(session.facts))
+    return lines
+
+
+def timeline_text(project: Project, history: History, after: int = 0) -> str:
+    """The latest lines, and what each turn is waiting for now."""
+    lines = timeline_lines(history, after)
     if len(lines) > _LINES:
         lines[:-_LINES] = ["(earlier lines are left out)"]
-    for session in live:
-        if work := session.work:
-            lines.append(
-                f"Session {session.name}: turn {work.turn_id} plays `{work.scenario}` "
-                f"and is waiting for {work.waiting_for or 'nothing'}."
-            )
+    for sandbox in project.sandboxes.values():
+        for session in sandbox.sessions.values():
+            if work := session.work:
+                lines.append(
+                    f"Session {session.name}: turn {work.turn_id} plays `{work.scenario}` "
+                    f"and is waiting for {work.waiting_for or 'nothing'}."
+                )
     return "\n".join(lines or ["No request reached this project."])
 
 

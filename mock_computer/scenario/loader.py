@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from mock_computer.domain.problems import suggestion
 
 if TYPE_CHECKING:
-    from mock_computer.scenario.fault_rules import FaultRule
+    from mock_computer.faults.rule import FaultRule
     from mock_computer.scenario.schema import Script
 
 MAX_BYTES = 1024 * 1024

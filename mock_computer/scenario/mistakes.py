@@ -8,6 +8,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from mock_computer.domain.problems import suggestion
+from mock_computer.faults.rule import FaultRule, known_fields
 from mock_computer.scenario.document import line_of
 from mock_computer.scenario.fields import Mistake, keys_of
 from mock_computer.scenario.schema import Script
@@ -94,6 +95,8 @@ def _unknown_key(path: Path) -> str:
         if isinstance(part, str):
             model = next(_models_in(keys_of(model)[part]))
     key, known = str(path[-1]), keys_of(model)
+    if model is FaultRule:
+        known = dict.fromkeys(known_fields(model))
     if "\xa0" in key:
         return "A no-break space stands for a space. Type it again."
     if path == ("name",):

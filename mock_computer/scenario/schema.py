@@ -10,7 +10,7 @@ from pydantic_core.core_schema import WithDefaultSchema
 from mock_computer.domain import author
 from mock_computer.domain.skills import NAME_PATTERN
 from mock_computer.domain.times import Duration
-from mock_computer.scenario.fault_rules import FaultRule
+from mock_computer.faults.rule import FaultRule
 from mock_computer.scenario.fields import Part, Regex, Text, Verbatim, optional
 from mock_computer.scenario.steps import Outcome, Step
 

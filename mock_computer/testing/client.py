@@ -16,7 +16,7 @@ from mock_computer.testing.admin import Admin
 from mock_computer.testing.environment import sdk_variables
 
 if TYPE_CHECKING:
-    from mock_computer.harness.audit import Finding
+    from mock_computer.harness.audit.findings import Finding
     from mock_computer.harness.journal import JournaledRequest
     from mock_computer.testing.background import BackgroundServer
 

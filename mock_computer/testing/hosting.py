@@ -9,7 +9,7 @@ from typing import Any
 
 import psutil
 
-from mock_computer.harness.audit import Finding
+from mock_computer.harness.audit.findings import Finding
 from mock_computer.settings import Settings
 from mock_computer.testing.admin import Admin, AdminError
 from mock_computer.testing.background import BackgroundServer

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
 
-from mock_computer.harness.audit import Finding
+from mock_computer.harness.audit.findings import Finding
 from mock_computer.testing.sweep_cases import Attempt, Case
 from mock_computer.testing.verdict import WIDTH, counted, describe, errors_in, indented
 

@@ -15,7 +15,7 @@ from mock_computer.testing.client import Project
 from mock_computer.testing.verdict import describe, errors_in
 
 if TYPE_CHECKING:
-    from mock_computer.harness.audit import Finding
+    from mock_computer.harness.audit.findings import Finding
 
 
 class Trial:

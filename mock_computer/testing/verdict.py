@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from mock_computer.harness.audit import Finding
+    from mock_computer.harness.audit.findings import Finding
 
 WIDTH = 100
 

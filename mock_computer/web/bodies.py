@@ -1,14 +1,15 @@
-"""Reading JSON bodies, within limits."""
+"""Reading a request's body, within limits."""
 
 import codecs
 import math
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Iterable
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic_core import from_json
 
 from mock_computer.domain.problems import Problem
+from mock_computer.web.call import Call
 
 MAX_BYTES = 1024 * 1024
 MAX_DEPTH = 100
@@ -21,6 +22,41 @@ class Body(BaseModel):
     """Types are strict, as in Go, and unknown fields are ignored."""
 
     model_config = ConfigDict(strict=True, defer_build=True)
+
+
+def upload(call: Call, limit: int, refusal: Problem) -> AsyncIterator[bytes]:
+    """The raw body, refused as soon as it is known to pass the limit."""
+    if int(call.header(b"content-length") or 0) > limit:
+        raise refusal
+    return _limited(call, limit, refusal)
+
+
+async def _limited(call: Call, room: int, refusal: Problem) -> AsyncIterator[bytes]:
+    async for chunk in call.stream():
+        if (room := room - len(chunk)) < 0:
+            raise refusal
+        yield chunk
+
+
+async def small_body(call: Call) -> bytes:
+    if call.header(b"content-encoding") not in ("", "identity"):
+        raise Problem("malformed-request", "Send this body without a `Content-Encoding`.")
+    refusal = Problem("payload-too-large", "Keep this body within 1 MiB.")
+    return b"".join([chunk async for chunk in upload(call, MAX_BYTES, refusal)])
+
+
+async def read_payload(call: Call) -> None:
+    """Reads the JSON body, if the operation has one. A bad token outranks a bad body."""
+    if not (call.operation and call.operation.body_model):
+        return
+    # FastAPI would go by the content type. We don't, so that plain `curl -d` works.
+    call.scope["headers"] = [f for f in call.scope["headers"] if f[0] != b"content-type"]
+    try:
+        call.payload = parse_object(await small_body(call))
+    except Problem as refusal:
+        call.refusal = call.refusal or refusal
+    if not call.refusal:
+        call.check_access()  # again, since what it addresses may have ended meanwhile
 
 
 def parse_object(raw: bytes) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 from urllib.parse import unquote
 
 from fastapi.exceptions import RequestValidationError
@@ -24,11 +24,9 @@ from starlette.types import ASGIApp, Send
 from mock_computer.domain.events import Generation
 from mock_computer.domain.operations import STREAMS
 from mock_computer.domain.problems import Problem, suggestion
+from mock_computer.faults.rule import FaultRule, known_fields
 from mock_computer.web.call import Call
 from mock_computer.web.errors import Style, field_problem
-
-if TYPE_CHECKING:
-    from mock_computer.scenario.fault_rules import FaultRule
 
 Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Any]])
 
@@ -113,7 +111,7 @@ class Operation:
             await self._app(call.scope, call.receive, send)
         except RequestValidationError as failure:
             error = failure.errors()[0]
-            fields = self.body_model.model_fields if self.body_model else ()
+            fields = known_fields(self.body_model) if self.body_model else ()
             raise field_problem({**error, "loc": error["loc"][1:]}, fields) from None
         finally:
             del call.scope["call"]
@@ -184,7 +182,7 @@ class Router:
             return operation
         if by_method:
             methods = ", ".join(sorted(by_method))
-            call.reply_headers.append((b"allow", methods.encode()))
+            call.reply.headers.append((b"allow", methods.encode()))
             raise Problem("method-not-allowed", f"This route takes {methods}.")
         paths = {operation.path for operation in self.operations if operation.documented}
         hint = suggestion(call.scope["path"], paths)

@@ -5,13 +5,13 @@ import os
 import re
 from collections.abc import AsyncIterator, Callable, Generator, Mapping
 from contextlib import closing
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 from urllib.parse import quote
 
 from pydantic_core import to_json
 from sse_starlette import EventSourceResponse, ServerSentEvent
 from starlette.responses import Response
-from starlette.types import Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from mock_computer.runtime.disk import CHUNK
 from mock_computer.web.call import Call
@@ -32,24 +32,44 @@ def data_line(value: object) -> bytes:
     return b"data: %s\n\n" % data
 
 
+class EventBatch(NamedTuple):
+    """Whole events that follow each other, the first of them at `position`."""
+
+    frames: list[bytes]
+    position: int
+
+
 class EventStream(EventSourceResponse):
-    """Each chunk is one or more whole events. `on_close` runs even if none was asked for."""
+    """`on_close` runs even if no event was asked for."""
 
     def __init__(
-        self, call: Call, chunks: AsyncIterator[bytes], on_close: Callable[[], object]
+        self, call: Call, batches: AsyncIterator[EventBatch], on_close: Callable[[], object]
     ) -> None:
         super().__init__(
-            chunks,
+            self._joined(batches),
             headers={"content-type": EVENT_STREAM},
             ping=call.project.options.keepalive / 1000,
             ping_message_factory=lambda: _KEEP_ALIVE,
             sep="\n",
         )
         self._on_close = on_close
+        self._labels: dict[str, object] = {}  # of the bytes that were yielded last
+
+    async def _joined(self, batches: AsyncIterator[EventBatch]) -> AsyncIterator[bytes]:
+        async for frames, position in batches:
+            body, events = b"".join(frames), range(position, position + len(frames))
+            self._labels = {"body": body, "events": events, "frames": frames}
+            yield body
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_labeled(message: Message) -> None:
+            """Says which events a message holds, so that nobody has to look for them in it."""
+            if self._labels and message.get("body") is self._labels["body"]:  # or a keep-alive
+                message, self._labels = {**message, **self._labels}, {}
+            await send(message)
+
         try:
-            await super().__call__(scope, receive, send)
+            await super().__call__(scope, receive, send_labeled)
         finally:
             self._on_close()
 
@@ -72,7 +92,7 @@ class Download(Response):
         status: int = 200,
         headers: Mapping[str, str] | None = None,
     ) -> None:
-        self._call = call
+        self._reply = call.reply
         self._chunks = chunks
         self.status_code = status
         self.background = None
@@ -115,12 +135,12 @@ class Download(Response):
                 chunk = next(self._chunks, b"")
                 for following in self._chunks:
                     await send({"type": "http.response.body", "body": chunk, "more_body": True})
-                    if self._call.is_over:
+                    if self._reply.is_over:
                         return
                     await asyncio.sleep(0)
                     chunk = following
             except (FileNotFoundError, EOFError):  # removed or shortened meanwhile
-                self._call.cut()
+                self._reply.cut()
             else:
                 await send({"type": "http.response.body", "body": chunk})
 

@@ -234,7 +234,7 @@ def test_frames_that_a_client_declined_are_no_repeats(project, session_v2, watch
 
 
 def test_requests_keep_their_numbers_once_the_journal_drops_some(server, monkeypatch):
-    monkeypatch.setattr("mock_computer.harness.journal.LIMIT", 2)
+    monkeypatch.setattr("mock_computer.harness.history.project.MAX_REQUESTS", 2)
     project = server.project()
     for name in ("a", "b", "c"):
         Session(project, name)

@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from mock_computer.harness import journal
+from mock_computer.harness.history import project as history
 from tests.api.data_host import half_sent
 from tests.support import CUT, Session, admin, bearer, ok, problem
 
@@ -130,8 +130,8 @@ def test_a_long_body_is_clipped(project, session, context):
 
 
 def test_only_the_latest_requests_are_kept(server, monkeypatch):
-    assert journal.LIMIT == 10_000
-    monkeypatch.setattr(journal, "LIMIT", 3)
+    assert history.MAX_REQUESTS == 10_000
+    monkeypatch.setattr(history, "MAX_REQUESTS", 3)
     project = server.project()
     for _ in range(5):
         project.http.get("/sessions")

@@ -8,9 +8,9 @@ from mock_computer.domain.problems import Problem
 from mock_computer.domain.sandbox import Sandbox
 from mock_computer.domain.session import Session
 from mock_computer.domain.task import Run
+from mock_computer.harness.causing import AdminBody
 from mock_computer.harness.guards import ADMIN
 from mock_computer.harness.inspector.addressing import PROJECT, SESSION, session_of
-from mock_computer.harness.levers import AdminBody
 from mock_computer.web.bodies import Text
 from mock_computer.web.call import Call
 from mock_computer.web.routing import Routes

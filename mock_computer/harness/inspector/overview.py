@@ -9,11 +9,11 @@ from mock_computer.domain.project import Project
 from mock_computer.domain.sandbox import Sandbox
 from mock_computer.domain.session import Session
 from mock_computer.domain.work import Work
-from mock_computer.harness.bench import bench_of
+from mock_computer.faults.rule import effects
 from mock_computer.harness.guards import ADMIN
 from mock_computer.harness.inspector.addressing import PROJECT
+from mock_computer.harness.observing import observer_of
 from mock_computer.runtime.incidents import IncidentKind
-from mock_computer.scenario.fault_rules import OPTIONS, FaultRule
 from mock_computer.web.call import Call
 from mock_computer.web.routing import Routes
 
@@ -82,8 +82,8 @@ async def overview(call: Call) -> dict[str, Any]:
 
 @routes.add(f"GET {PROJECT}/status", "admin.internal.status", documented=False)
 async def project_status(call: Call) -> dict[str, Any]:
-    project, bench = call.project, bench_of(call)
-    severities = [finding["severity"] for finding in bench.audit.findings()]
+    project, observer = call.project, observer_of(call)
+    severities = [finding["severity"] for finding in observer.audit.findings()]
     gates = (session.work.awaited_gate for session in _sessions(project) if session.work)
     return {
         "now": project.clock.now(),
@@ -92,7 +92,7 @@ async def project_status(call: Call) -> dict[str, Any]:
         "sandboxes": [{"id": box.id, "state": box.state} for box in _live_sandboxes(project)],
         "open_gates": sorted(project.open_gates),
         "awaited_gates": sorted({gate for gate in gates if gate}),
-        "faults": [armed.describe() for armed in bench.faults.armed],
+        "faults": [armed.describe() for armed in observer.history.faults.all],
         "errors": severities.count("error"),
         "warnings": severities.count("warning"),
     }
@@ -101,17 +101,21 @@ async def project_status(call: Call) -> dict[str, Any]:
 @routes.add("GET /__mock/internal/vocabulary", "admin.internal.vocabulary", documented=False)
 async def vocabulary() -> dict[str, Any]:
     """What the forms offer, so that they can't fall behind what the admin API takes."""
-    fields = FaultRule.model_fields
-    effects = {
+    options = {
         effect: [
-            {"name": name, "help": fields[name].description, "default": fields[name].default}
-            for name in options
+            {
+                "name": name,
+                "help": field.description,
+                "default": None if field.is_required() else field.default,
+            }
+            for name, field in model.model_fields.items()
+            if name in model.options()
         ]
-        for effect, options in OPTIONS.items()
+        for effect, model in effects().items()
     }
     return {
         "operations": sorted(OPERATIONS),
-        "effects": effects,
+        "effects": options,
         "problems": list(CATALOGUE),
         "incidents": [*get_args(IncidentKind), "download"],
     }

@@ -1,13 +1,15 @@
 """Events and requests in a line each. A payload is fetched only when somebody opens it."""
 
 import json
-from collections.abc import Mapping
-from itertools import chain, islice
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from typing import Any
 
-from mock_computer.domain.events import EventLog, Fact
+from mock_computer.domain.events import Fact
 from mock_computer.domain.secrets import Redaction
-from mock_computer.harness.journal import Entry
+from mock_computer.harness.history.requests import RequestEntry
+from mock_computer.harness.journal import journaled
 
 Row = dict[str, Any]
 
@@ -72,41 +74,36 @@ def _one_line(text: str) -> str:
     return line if len(line) <= _WIDTH else f"{line[:_WIDTH]}…"
 
 
-def request_row(entry: Entry, log: EventLog | None) -> Row:
-    """`log` is that of the request's session, where its repeats are wanted."""
-    row: Row = {**entry.describe(), "at": entry.at, "after_event": entry.after_event}
+def request_row(entry: RequestEntry, *, with_repeats: bool) -> Row:
+    before = entry.events_before
+    facts = entry.session.facts[before - 1 : before] if entry.session and before else ()
+    row: Row = {**journaled(entry), "at": entry.at, "after_event": facts[0].id if facts else 0}
     del row["request"]
     if entry.operation and entry.operation.endswith(".events") and entry.status == 200:
-        row["stream"] = {"cursor": entry.cursor, "events": entry.events}
-        if log and entry.operation == "agent.events":
-            row["repeats"] = _repeats(entry, log)
+        row["stream"] = {"cursor": entry.handling.cursor, "events": entry.delivery.event_count}
+        if with_repeats and entry.session and entry.operation == "agent.events":
+            row["repeats"] = _repeats(entry, entry.session.facts)
     return row
 
 
-def _repeats(entry: Entry, log: EventLog) -> list[Row]:
+def _repeats(entry: RequestEntry, facts: Sequence[Fact]) -> list[Row]:
     """The runs of events that reached this stream's client more than once."""
     effect = entry.fault.effect if entry.fault else None
-    doubled = effect == "duplicate_events"
-    if not (doubled or entry.resent):
-        return []
-    cursor = entry.cursor or 0
-    fresh = range(log.position_after(cursor), len(log.facts)) if doubled else ()
-    positions = chain(entry.resent, fresh)
-    wanted = (log.facts[at].id for at in positions if log.facts[at].kind != entry.skipped_kind)
-    sent = list(islice(wanted, entry.events // 2 if doubled else entry.events))
-    again = [event_id for event_id in sent if event_id <= cursor]
+    first_new = entry.handling.first_new_event
+    again = dict.fromkeys(takewhile(lambda at: at < first_new, entry.delivery.events()))
+    doubled = Counter(entry.delivery.events()) if effect == "duplicate_events" else {}
     runs = {
-        "rewound" if effect == "rewind_stream" else "redelivered": again,
-        "duplicated": sent if doubled else [],
+        "rewound" if effect == "rewind_stream" else "redelivered": list(again),
+        "duplicated": [at for at, count in doubled.items() if count > 1],
     }
     return [
         {
             "why": why,
-            "first": ids[0],
-            "last": ids[-1],
-            "count": len(ids),
-            "pictures": entry.skipped_kind is None,
+            "first": facts[positions[0]].id,
+            "last": facts[positions[-1]].id,
+            "count": len(positions),
+            "pictures": any(facts[at].kind == "screenshot" for at in positions),
         }
-        for why, ids in runs.items()
-        if ids
+        for why, positions in runs.items()
+        if positions
     ]

@@ -9,11 +9,12 @@ from typing_extensions import TypedDict
 from mock_computer.domain.artifacts import check_filename
 from mock_computer.domain.problems import Problem, invalid
 from mock_computer.domain.times import Duration, rfc3339
-from mock_computer.harness.bench import bench_of
+from mock_computer.faults.rule import FaultRule
 from mock_computer.harness.guards import ADMIN
+from mock_computer.harness.observing import history_of
 from mock_computer.runtime import incidents
-from mock_computer.scenario.fault_rules import FaultRule
 from mock_computer.scenario.loader import Scenario
+from mock_computer.web.bodies import small_body
 from mock_computer.web.call import Call
 from mock_computer.web.routing import Routes
 
@@ -93,7 +94,7 @@ async def list_scenarios(call: Call) -> Scenarios:
 @routes.add("PUT /scenarios/{name}", "admin.scenarios.put", accepts="application/yaml")
 async def put_scenario(call: Call, name: str) -> ScenarioInfo:
     """The body is YAML or JSON."""
-    text = await call.small_body()
+    text = await small_body(call)
     return _describe(call.services.library.add(call.world.project(call.project.id), name, text))
 
 
@@ -121,17 +122,17 @@ async def advance(call: Call, body: Advance) -> Now:
 
 @routes.add("POST /faults", "admin.faults.add", status=201)
 async def add_fault(call: Call, body: FaultRule) -> dict[str, Any]:
-    return bench_of(call).faults.arm(body).describe()
+    return history_of(call).faults.arm(body).describe()
 
 
 @routes.add("GET /faults", "admin.faults.list")
 async def list_faults(call: Call) -> ArmedFaults:
-    return {"faults": [armed.describe() for armed in bench_of(call).faults.armed]}
+    return {"faults": [armed.describe() for armed in history_of(call).faults.all]}
 
 
 @routes.add("DELETE /faults", "admin.faults.clear", status=204)
 async def clear_faults(call: Call) -> None:
-    bench_of(call).faults.armed.clear()
+    history_of(call).faults.clear()
 
 
 @routes.add("POST /incidents", "admin.incidents.cause")

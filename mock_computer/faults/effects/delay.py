@@ -1,0 +1,28 @@
+from typing import Any, Literal
+
+from pydantic import Field, model_validator
+from starlette.types import Message
+
+from mock_computer.domain.times import Duration
+from mock_computer.faults.rule import FaultRule
+from mock_computer.faults.strike import Strike
+
+
+class Delay(FaultRule):
+    """The request takes effect at once, and its answer comes late."""
+
+    effect: Literal["delay"]
+    by: Duration = Field(description="How long, in real time.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _says_how_long(cls, given: Any) -> Any:
+        spelled_right = isinstance(given, dict) and given.keys() <= cls.model_fields.keys()
+        if spelled_right and given.get("by") is None:
+            raise ValueError("`delay` needs `by`.")
+        return given
+
+    async def head(self, strike: Strike, message: Message) -> None:
+        strike.fire()
+        await strike.reply.linger(self.by / 1000)
+        await super().head(strike, message)

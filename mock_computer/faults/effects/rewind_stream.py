@@ -1,0 +1,28 @@
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from mock_computer.domain.operations import RESUMABLE_STREAMS
+from mock_computer.faults.rule import Positive, StreamRule, number_or
+from mock_computer.faults.strike import Piece, Strike
+
+
+class RewindStream(StreamRule):
+    """The stream starts before its cursor, results included."""
+
+    applies_to = RESUMABLE_STREAMS
+    idle_when = "no event lay before the stream's cursor"
+
+    effect: Literal["rewind_stream"]
+    events: Annotated[Positive | Literal["all"], number_or("all")] = Field(
+        default="all", description="How far before the cursor to start."
+    )
+
+    async def serve(self, strike: Strike) -> None:
+        strike.call.rewind = 2**63 if self.events == "all" else self.events
+        await strike.run_handler()
+
+    async def event(self, strike: Strike, event: Piece) -> None:
+        if not strike.is_new(event):
+            strike.fire()
+        await strike.send(event)

@@ -1,0 +1,25 @@
+from typing import Literal
+
+from pydantic import Field
+
+from mock_computer.faults.rule import Count, FaultRule, How
+from mock_computer.faults.strike import Piece, Strike
+
+
+class Truncate(FaultRule):
+    """The headers and some of the body arrive, and then the connection is cut."""
+
+    needs_socket = True
+    idle_when = "the body ended within `after_bytes`"
+
+    effect: Literal["truncate"]
+    after_bytes: Count = Field(default=0, description="Bytes of the body to send.")
+    how: How = "close"
+
+    async def body(self, strike: Strike, piece: Piece) -> None:
+        room, size = self.after_bytes - strike.reply.delivery.size, len(piece.data)
+        if size < room or (size == room and not piece.more):
+            await strike.send(piece)
+        else:
+            await strike.send(piece.part(0, room))
+            strike.cut(self.how)

@@ -1,0 +1,1 @@
+"""Mistakes of a client that a passing test hides."""

@@ -1,0 +1,23 @@
+from collections.abc import Iterator
+
+from mock_computer.harness.audit.rule import AuditRule, Mistake
+from mock_computer.harness.history.project import History
+from mock_computer.harness.history.requests import RequestEntry
+
+_USUAL_LIMIT = 3
+
+
+class TooManySessions(AuditRule):
+    name = "too-many-sessions"
+    ends = ("sessions.create",)
+
+    def on_end(self, history: History, request: RequestEntry) -> Iterator[Mistake]:
+        session = request.session
+        if session and session.sandbox.peaks[_USUAL_LIMIT : _USUAL_LIMIT + 1] == [session.number]:
+            yield Mistake(
+                f"One Computer has {_USUAL_LIMIT + 1} sessions at once. Pine's sample apps report "
+                f"a limit of {_USUAL_LIMIT}, past which production answers `session-limit`.",
+                "Reuse or destroy sessions, or use more Computers.",
+                session.name,
+                [request],
+            )

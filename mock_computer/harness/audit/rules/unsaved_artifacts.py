@@ -1,0 +1,24 @@
+from collections.abc import Iterator
+
+from mock_computer.harness.audit.rule import AuditRule, Mistake
+from mock_computer.harness.history.entries import SessionEntry
+
+
+class UnsavedArtifacts(AuditRule):
+    name = "unsaved-artifacts"
+
+    def on_session_end(self, session: SessionEntry) -> Iterator[Mistake]:
+        # By digest, so a file that is delivered twice counts once.
+        unread = [
+            artifact.filename
+            for artifact in session.artifacts.values()
+            if artifact.origin != "upload" and artifact.sha256 not in session.saved_digests
+        ]
+        if unread:
+            names = ", ".join(unread[:5]) + (f" and {len(unread) - 5} more" if unread[5:] else "")
+            yield Mistake(
+                f"The session ended with outputs that nobody had read: {names}. In production they "
+                "are gone for good.",
+                "List the artifacts and save them before ending a session or its Computer.",
+                session.name,
+            )

@@ -1,0 +1,142 @@
+"""Each project's history, faults and audit, and a request's way past them."""
+
+from starlette.requests import ClientDisconnect
+
+from mock_computer.domain.project import Project
+from mock_computer.domain.sandbox import Sandbox
+from mock_computer.domain.session import Session
+from mock_computer.domain.signals import Signal
+from mock_computer.domain.world import World
+from mock_computer.faults.strike import Respond, Strike
+from mock_computer.harness.audit.findings import Audit
+from mock_computer.harness.history.project import History
+from mock_computer.harness.history.recorder import (
+    Recorder,
+    Renderers,
+    digests_asked_for,
+    session_asked_for,
+)
+from mock_computer.harness.history.requests import RequestEntry
+from mock_computer.web.bodies import read_payload
+from mock_computer.web.call import Call
+from mock_computer.web.reply import Reply
+
+
+class Observer:
+    """Of one project."""
+
+    def __init__(self, renderers: Renderers) -> None:
+        self.history = History()
+        self.recorder = Recorder(self.history, renderers)
+        self.audit = Audit(self.history)
+        self.request_read: Signal[[RequestEntry]] = Signal()  # in time to arm a fault for it
+        self._struck: set[Reply] = set()
+
+    async def observe(self, call: Call, respond: Respond) -> RequestEntry:
+        entry = self.recorder.request_arrived(call)
+        try:
+            await read_payload(call)
+            if call.payload is not None:
+                self.recorder.body_arrived(call, entry)
+            self.request_read.emit(entry)
+            if call.known_session:
+                self.audit.check_arrival(entry)
+            asked_for = digests_asked_for(call, entry)
+            await self._serve(call, entry, respond)
+            if asked_for and entry.session and entry.succeeded:
+                entry.session.saved_digests.update(asked_for)
+        except ClientDisconnect:
+            pass
+        finally:
+            self.recorder.request_ended(call, entry)
+            self.audit.check_end(entry)
+            self.history.changed.emit()
+        return entry
+
+    async def _serve(self, call: Call, entry: RequestEntry, respond: Respond) -> None:
+        faults, armed = self.history.faults, None
+        if operation := call.operation:
+            if operation.arms and not call.refusal:
+                for rule in operation.arms(call):
+                    faults.arm(rule, call.agent_session)
+            if faults.unspent:
+                armed = faults.take(operation.name, session_asked_for(call), call.known_session)
+        entry.rule = armed.rule if armed else None
+        self.history.changed.emit()
+        if armed is None:
+            await respond(call, call.reply.send)
+            return
+        self._struck.add(call.reply)
+        try:
+            await armed.rule.serve(Strike(armed, call, respond))
+        finally:
+            self._struck.remove(call.reply)
+
+    def close(self) -> None:
+        """Ends the requests that a fault is holding up."""
+        for reply in self._struck:
+            reply.cut()
+        self.audit.close()
+        self.history.changed.emit()
+
+
+class Harness:
+    """Gives each project an observer, and brings it the domain's signals."""
+
+    def __init__(self, world: World, renderers: Renderers) -> None:
+        self.renderers = renderers  # Pine's spelling of events
+        self.observers: dict[Project, Observer] = {}
+        # A project's observer for its next life, if that isn't to be a new one.
+        self.kept_observers: dict[str, Observer] = {}
+        for project in world.projects.values():
+            self._open_project(project)
+        world.project_opened.connect(self._open_project)
+        world.project_closed.connect(lambda project: self.observers.pop(project).close())
+        world.sandbox_started.connect(self._start_sandbox)
+        world.session_opened.connect(lambda opened: self._recorder(opened).session_opened(opened))
+        world.session_ending.connect(self._end_session)
+        world.session_closed.connect(self._close_session)
+        world.work_admitted.connect(
+            lambda work, run: self._recorder(work.session).work_admitted(work, run.skills)
+        )
+        world.artifact_registered.connect(
+            lambda artifact: self._recorder(artifact.parent).artifact_registered(artifact)
+        )
+        world.incident_caused.connect(self._cause_incident)
+
+    @staticmethod
+    def of(call: Call) -> "Harness":
+        harness: Harness = call.app.harness
+        return harness
+
+    def _recorder(self, session: Session) -> Recorder:
+        return self.observers[session.project].recorder
+
+    def _open_project(self, project: Project) -> None:
+        observer = self.kept_observers.pop(project.id, None) or Observer(self.renderers)
+        self.observers[project] = observer
+        observer.recorder.take_stock(project)
+
+    def _start_sandbox(self, sandbox: Sandbox) -> None:
+        if observer := self.observers.get(sandbox.parent):  # the first comes before its project
+            observer.recorder.sandbox_started(sandbox)
+
+    def _cause_incident(self, kind: str, sandbox: Sandbox, session: Session | None) -> None:
+        self.observers[sandbox.parent].recorder.incident_caused(kind, sandbox, session)
+
+    def _end_session(self, session: Session) -> None:
+        observer = self.observers[session.project]
+        observer.audit.check_session_end(observer.recorder.sessions[session])
+
+    def _close_session(self, session: Session) -> None:
+        observer = self.observers[session.project]
+        observer.recorder.session_closed(session)
+        observer.history.faults.disarm(session)
+
+
+def observer_of(call: Call) -> Observer:
+    return Harness.of(call).observers[call.project]
+
+
+def history_of(call: Call) -> History:
+    return observer_of(call).history

@@ -1,0 +1,91 @@
+"""A request's answer on its way to the socket."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable
+from time import monotonic
+from typing import TYPE_CHECKING, Literal
+
+from starlette.types import Message, Send
+
+from mock_computer.domain.signals import Signal
+from mock_computer.web.outcome import BODY_KEPT, Delivery
+
+if TYPE_CHECKING:
+    from mock_computer.runtime.database import Database
+    from mock_computer.web.connection import Connection
+
+
+class Reply:
+    is_stream = False
+
+    def __init__(
+        self, send: Send, connection: Connection, database: Database | None, *, head_only: bool
+    ) -> None:
+        self.headers: list[tuple[bytes, bytes]] = []  # added to those of any answer
+        self.delivery = Delivery(connection_ended=connection.transport.is_closing)
+        self._socket_send = send
+        self._connection = connection
+        self._database = database
+        self._head_only = head_only
+
+    @property
+    def is_over(self) -> bool:
+        """Whether nothing more of this answer can reach the client."""
+        return self.delivery.whole or self.delivery.connection_ended()
+
+    def cut(self, how: Literal["close", "reset"] = "close") -> None:
+        """Breaks off the answer. After a whole one, the connection is the next request's."""
+        if not self.is_over:
+            self._connection.cut(how)
+
+    async def send(self, message: Message) -> None:
+        """The last stop before the socket. No byte passes until what it reveals is stored."""
+        database = self._database
+        if database and database.pending and ("status" in message or message.get("more_body")):
+            await database.committed()
+        await self.send_unchecked(message)
+
+    async def send_unchecked(self, message: Message) -> None:
+        delivery = self.delivery
+        if delivery.whole or delivery.connection_ended():
+            return
+        if "status" in message:
+            delivery.headers = message["headers"] = [*message["headers"], *self.headers]
+            delivery.status, delivery.head_moment = message["status"], monotonic()
+            self._connection.outlet.hold_next = not (self._head_only or self.is_stream)
+        else:
+            body = message.get("body", b"")
+            if events := message.get("events"):
+                delivery.add_events(events)
+                delivery.last_event_moment = monotonic()
+            elif delivery.size < BODY_KEPT and not (self.is_stream and delivery.status == 200):
+                delivery.body += body[: BODY_KEPT - delivery.size]
+            delivery.size += len(body)
+            delivery.whole = not message.get("more_body")
+        await self._socket_send(message)
+        if self._head_only:
+            await self.send_unchecked({"type": "http.response.body"})
+
+    async def wait_until(
+        self, condition: Callable[[], object], *signals: Signal[[]], seconds: float | None = None
+    ) -> None:
+        """Holds the answer back. Also returns when the real time is up, or the client has gone."""
+        wake = asyncio.Event()
+        signals += (self._connection.lost,)
+        for signal in signals:
+            signal.connect(wake.set)
+        try:
+            async with asyncio.timeout(seconds):
+                while not (condition() or self._connection.is_lost):
+                    wake.clear()
+                    await wake.wait()
+        except TimeoutError:
+            pass
+        finally:
+            for signal in signals:
+                signal.disconnect(wake.set)
+
+    async def linger(self, seconds: float | None = None) -> None:
+        await self.wait_until(lambda: self.delivery.whole, seconds=seconds)
