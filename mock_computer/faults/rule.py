@@ -122,12 +122,14 @@ class FaultRule(BaseModel):
         cls, core_schema: CoreSchema, handler: GetJsonSchemaHandler
     ) -> JsonSchemaValue:
         reference = handler(core_schema)
+        schema = handler.resolve_ref_schema(reference)
         if cls is FaultRule:
             members: Any = reduce(or_, effects().values())
             union = TypeAdapter[Any](Annotated[members, Field(discriminator="effect")])
-            schema = handler.resolve_ref_schema(reference)
             schema.clear()
             schema |= handler(union.core_schema)
+        else:
+            schema["properties"]["effect"]["description"] = cls.__doc__
         return reference
 
 

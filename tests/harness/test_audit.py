@@ -5,7 +5,7 @@ import httpx
 import pytest
 
 from mock_computer import MockComputer
-from tests.harness.wire import raw_request
+from tests.harness.wire import fired, raw_request
 from tests.support import CUT, Session, admin, ok, serving, stream
 
 ERRORS = {"blind-run-retry", "secret-in-text"}
@@ -298,3 +298,69 @@ def test_a_lost_sandbox_and_a_scenarios_unused_fault_are_not_the_clients_doing(p
     assert found(project) == []
     project.incident("lose_sandbox")
     assert found(project) == []
+
+
+@pytest.mark.parametrize(
+    "failure",
+    [{"status": 502}, {"status": 504, "applied": True}, {"status": 429}, {"problem": "internal"}],
+    ids=str,
+)
+@pytest.mark.parametrize(("operation", "path"), [("agent.status", ""), ("agent.events", "/events")])
+def test_a_look_that_failed_is_no_look(project, any_session, failure, operation, path):
+    project.fault("agent.run", "lose_response")
+    project.fault(operation, "error", **failure)
+    send_run(any_session)
+    assert any_session.get(path).status_code >= 429
+    send_run(any_session)
+    assert found(project) == ["blind-run-retry"]
+
+
+@pytest.mark.parametrize(
+    ("effect", "options", "told"),
+    [
+        ("drop_stream", {"after_events": 99}, "`after_events`"),
+        ("stall_stream", {"after_events": 99}, "`after_events`"),
+        ("truncate", {"after_bytes": 99_999}, "`after_bytes`"),
+        ("fragment", {"bytes": 99_999}, "`bytes`"),
+        ("rewind_stream", {}, "cursor"),
+    ],
+)
+def test_a_fault_that_changed_nothing_is_unused(project, session, effect, options, told):
+    session.run()
+    project.fault("agent.events", effect, **options)
+    assert "event: result" in session.get("/events").text
+    [finding] = project.audit()
+    assert (finding["rule"], told in finding["message"]) == ("unused-fault", True)
+    assert (fired(project), project.journal()[-1]["fault"]) == ([0], None)
+
+
+def test_a_stream_fault_on_a_refusal_is_unused(project, session):
+    project.fault("agent.events", "duplicate_events")
+    assert session.get("/events").status_code == 404
+    assert found(project) == ["unused-fault"]
+
+
+def test_a_rule_behind_an_older_one_is_told_how_to_get_its_turn(project, http):
+    for status in (502, 503):
+        project.fault("sessions.list", "error", status=status)
+    assert [http.get("/sessions").status_code for _ in range(2)] == [502, 200]
+    [finding] = project.audit()
+    assert re.search("An older rule took the request.*`skip: 1`", finding["message"])
+
+
+@pytest.mark.parametrize(
+    ("value", "goal", "is_leak"),
+    [
+        ("admin", "Open the administration page", False),
+        ("password", "Reset the passwords", False),
+        ("2024", "Find order 1202455", False),
+        ("KEY", "Use $KEY", False),
+        ("admin", "Sign in as admin.", True),
+        ("admin", "用admin登录", True),
+        ("2024", "The PIN is 2024", True),
+        ("s3cr3t-t0ken", "Open https://a.example/xs3cr3t-t0kenx", True),
+    ],
+)
+def test_a_plain_secret_counts_only_as_a_whole_word(project, session, value, goal, is_leak):
+    session.run(goal, secrets={"KEY": value})
+    assert found(project) == ["secret-in-text"] * is_leak

@@ -65,5 +65,5 @@ def test_head_has_no_body_for_a_fault_to_break(project, session, events, operati
     project.fault(operation, **fault)
     path = events if operation == "agent.events" else session.agent
     assert back_to_back(project, ("HEAD", path), ("GET", "/sessions")) == [200, 200]
-    assert fired(project) == [1]
+    assert fired(project) == [0]
     assert project.journal(operation=operation)[-1]["outcome"] == "answered"

@@ -8,7 +8,7 @@ import pytest
 from mock_computer import AdminError, MockComputer
 from mock_computer.domain.operations import OPERATIONS
 from tests.harness.wire import curl, fired, needs, raw_request, turns
-from tests.support import CUT, Session, admin, ok, problem, serving, types
+from tests.support import CUT, Session, admin, eventually, ok, problem, serving, types
 
 GOAL = {"goal": "Pay the invoice"}
 LOSSES = pytest.mark.parametrize(("effect", "started"), [("lose_response", 1), ("lose_request", 0)])
@@ -288,10 +288,35 @@ def test_serve_logs_each_fault_and_no_traceback():
         session.run()
         for count, (effect, options) in enumerate(rules.items(), start=1):
             session.project.fault("agent.events", effect, **options)
-            with raw_request(session.project, "GET", f"{session.agent}/events"):
-                session.project.journal(operation="agent.events", count=count)
+            with raw_request(session.project, "GET", f"{session.agent}/events?last_event_id=1"):
+                eventually(lambda count=count: fired(session.project) == [1] * count)
         session.status()
         process.terminate()
         log, errors = process.communicate()
     assert sorted(re.findall(r"/agent/events .*\[fault: (\w+)\]", log)) == sorted(rules)
     assert ("Traceback" not in log, errors) == (True, "")
+
+
+@pytest.mark.parametrize(
+    ("operation", "method", "path", "shape"),
+    [
+        ("sandboxes.get", "GET", "/sandboxes/x", {"code", "message"}),
+        ("store.list", "GET", "/storage/v1/b/x/o", {"error"}),
+    ],
+)
+def test_an_injected_error_has_the_shape_of_its_routes_own(project, operation, method, path, shape):
+    real = project.http.request(method, path)
+    project.fault(operation, "error", problem="internal")
+    injected = project.http.request(method, path)
+    assert (injected.status_code, set(injected.json()), set(real.json())) == (500, shape, shape)
+    assert injected.headers["content-type"] == real.headers["content-type"]
+
+
+def test_the_document_gives_each_effect_its_own_options(http):
+    schemas = ok(http.get("/openapi.json"))["components"]["schemas"]
+    members = schemas["FaultRule"]["discriminator"]["mapping"]
+    options = {
+        name: set(schemas[to.rpartition("/")[2]]["properties"]) for name, to in members.items()
+    }
+    assert options["truncate"] - options["hang"] == {"after_bytes", "how"}
+    assert len(schemas["FaultRule"]["oneOf"]) == len(members) > 10

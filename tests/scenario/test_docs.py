@@ -18,7 +18,8 @@ def test_the_examples_load():
 
 def test_every_key_is_documented():
     schema = json_schema()
-    del schema["$defs"]["FaultRule"]  # faults have a page of their own
+    for effect in schema["$defs"].pop("FaultRule")["oneOf"]:  # they have a page of their own
+        del schema["$defs"][effect["$ref"].rpartition("/")[2]]
     maps = [form for part in schema["$defs"].values() for form in part.get("anyOf", [part])]
     keys = {key for part in (schema, *maps) for key in part.get("properties", {})}
     quoted = " ".join(re.findall(r"`([^`\n]+)`", PAGE))
