@@ -4,10 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
-__all__ = ["AdminError", "MockComputer", "Project", "StartError"]
+__all__ = ["AdminError", "MockComputer", "Project", "StartError", "create_app"]
 
 if TYPE_CHECKING:
-    from mock_computer.server import StartError
+    from mock_computer.cli.serving import create_app
+    from mock_computer.startup import StartError
     from mock_computer.testing.admin import AdminError
     from mock_computer.testing.client import MockComputer, Project
 else:
@@ -16,5 +17,10 @@ else:
         # pytest imports this package for the plugin on every run, so nothing heavy loads here.
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        home = {"AdminError": "testing.admin", "StartError": "server"}.get(name, "testing.client")
+        homes = {
+            "AdminError": "testing.admin",
+            "StartError": "startup",
+            "create_app": "cli.serving",
+        }
+        home = homes.get(name, "testing.client")
         return getattr(import_module(f"{__name__}.{home}"), name)

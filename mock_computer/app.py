@@ -1,126 +1,133 @@
-"""The ASGI application: a request's way from the guards to its handler."""
+"""The FastAPI app. Its lifespan holds the services, and one route stands for all our operations."""
 
-import logging
-from functools import cached_property
+import asyncio
+import signal
+import threading
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import ExitStack, asynccontextmanager, contextmanager
+from types import FrameType
+from typing import Any
 
-from pydantic_core import to_json
-from starlette.requests import ClientDisconnect
-from starlette.responses import Response
+from fastapi import FastAPI
+from starlette.datastructures import URLPath
+from starlette.routing import BaseRoute, Match, NoMatchFound
 from starlette.types import Receive, Scope, Send
 
-from mock_computer.api import access, events_v1, events_v2
-from mock_computer.api.catalogue import ROUTES as PINE_ROUTES
-from mock_computer.domain.problems import Problem
-from mock_computer.harness import guards
-from mock_computer.harness.catalogue import ROUTES as HARNESS_ROUTES
-from mock_computer.harness.masking import Masking
+from mock_computer import __version__
+from mock_computer.api import events_v1, events_v2
+from mock_computer.dispatch import ROUTER, dispatch
 from mock_computer.harness.observing import Harness
-from mock_computer.harness.timeline import request_line
-from mock_computer.web.bodies import read_payload
-from mock_computer.web.call import Call, Services
-from mock_computer.web.routing import Router, Routes
+from mock_computer.scenario.library import Library
+from mock_computer.settings import Settings
+from mock_computer.startup import open_services
+from mock_computer.web.asgi_connection import AsgiConnection
+from mock_computer.web.call import Services
 
-log = logging.getLogger("mock_computer")
-log.addHandler(logging.NullHandler())
-_routes = Routes("", guards.PUBLIC)
-
-
-@_routes.add("GET /openapi.json", "admin.openapi", documented=False)
-async def _openapi(call: Call) -> Response:
-    return Response(call.app.openapi, media_type="application/json")
+_EXCEPTION_HANDLERS = "starlette.exception_handlers"
 
 
-ROUTER = Router([*PINE_ROUTES, *HARNESS_ROUTES, _routes])
+class App(FastAPI):
+    """With `own_socket`, the caller serves it on our `Connection`s, and ends those itself."""
 
+    # While its lifespan lasts.
+    services: Services
+    harness: Harness
 
-class App:
-    def __init__(self, services: Services) -> None:
-        self._services = services
-        self.harness = Harness(services.machine.world, {1: events_v1.event, 2: events_v2.event})
-
-    @cached_property
-    def openapi(self) -> bytes:
-        from mock_computer.web.openapi import document
-
-        return to_json(document(ROUTER.operations))
+    def __init__(
+        self, settings: Settings, library: Library | None = None, *, own_socket: bool = False
+    ) -> None:
+        super().__init__(
+            title="mock-computer",
+            version=__version__,
+            description="A local stand-in for Pine's Computer API. Not a product of Pine's.",
+            openapi_url=None,  # one of our operations serves it, behind the guards
+            lifespan=lambda _: self._lifespan(settings, library),
+            telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+        )
+        self.router.routes.append(_Operations())
+        self.router.default = self._serve_operation  # for our 404 and 405
+        self._own_socket = own_socket
+        self._connections: set[AsgiConnection] = set()
+        self._stopping = False
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        scope["app"] = self
-        call = Call(scope, receive, send, self._services)
-        try:
-            await self._serve(call)
-        except ClientDisconnect:
-            pass
-        except Problem as unsaved:  # the data directory refused a commit
-            await _refuse(call, unsaved, call.reply.send_unchecked)
-        if not call.reply.delivery.whole:
-            call.reply.cut()
-            await call.reply.linger()  # uvicorn takes an earlier return for a bug
-
-    async def _serve(self, call: Call) -> None:
-        try:
-            guards.check(call)
-        except Problem as refusal:
-            call.refusal = refusal
+        if self._own_socket:  # no user has added to it, so FastAPI's layers would only cost time
+            scope["app"] = self
+            await dispatch(scope, receive, send)
         else:
-            if permission := guards.preflight(call):
-                await permission(call.scope, call.receive, call.reply.send)
-                return
-            _address(call)
+            await super().__call__(scope, receive, send)
 
-        operation, project = call.operation, call.known_project
-        if project and (operation is None or operation.access.observed):
-            entry = await self.harness.observers[project].observe(call, _respond)
-            level = logging.WARNING if entry.fault else logging.INFO
-            if log.isEnabledFor(level):
-                log.log(level, "%s %s", project.id, request_line(entry))
+    def openapi(self) -> dict[str, Any]:
+        from mock_computer.web.openapi import document
+
+        self.openapi_schema = self.openapi_schema or document(self, ROUTER.operations)
+        return self.openapi_schema
+
+    @asynccontextmanager
+    async def _lifespan(self, settings: Settings, library: Library | None) -> AsyncIterator[None]:
+        async with open_services(settings, library) as self.services:
+            self.harness = Harness(
+                self.services.machine.world, {1: events_v1.event, 2: events_v2.event}
+            )
+            self._stopping = False
+            try:
+                with self._ending_requests_on_signals():
+                    yield
+            finally:
+                self._end_requests()
+
+    async def _serve_operation(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Under another ASGI server."""
+        if scope["type"] != "http":
+            await self.router.not_found(scope, receive, send)
             return
-        if not call.refusal:
-            await read_payload(call)
-        await _respond(call, call.reply.send)
-        if call.refusal or (operation and operation.documented and call.method != "GET"):
-            path = Masking.of(call).text(call.scope["raw_path"].decode())
-            slug = f" {call.refusal.slug}" if call.refusal else ""
-            log.info("%s %s %s%s", call.method, path, call.reply.delivery.status, slug)
-
-
-def _address(call: Call) -> None:
-    try:
-        call.operation = ROUTER.find(call)
-    except Problem as refusal:
-        call.refusal = refusal
-        if not call.scope["path"].startswith("/__mock"):
-            access.attribute(call)
-    else:
-        call.reply.is_stream = call.operation.streams
-        call.check_access()
-
-
-async def _respond(call: Call, send: Send) -> None:
-    if call.operation and not call.refusal:
+        if not hasattr(self, "harness"):
+            raise RuntimeError("mock-computer's app needs its lifespan, and the server ran none.")
+        connection = AsgiConnection(receive, send)
+        if self._stopping:
+            connection.cut()
+        self._connections.add(connection)
+        # With these, FastAPI would answer an invalid field itself, and not as Pine does.
+        scope = {key: value for key, value in scope.items() if key != _EXCEPTION_HANDLERS}
         try:
-            await call.operation.serve(call, send)
-        except Problem as refusal:
-            call.refusal = refusal
-        except ClientDisconnect:
-            return
-        except Exception as error:
-            call.refusal = _internal(call, error)
-    if call.refusal:
-        await _refuse(call, call.refusal, send)
+            await connection.serve(dispatch, scope)
+        finally:
+            self._connections.remove(connection)
+
+    def _end_requests(self) -> None:
+        self._stopping = True
+        for connection in self._connections:
+            connection.cut()
+
+    @contextmanager
+    def _ending_requests_on_signals(self) -> Iterator[None]:
+        """Servers wait for open requests before they end the lifespan, and streams stay open."""
+        loop = asyncio.get_running_loop()
+        handlers: dict[int, Callable[[int, FrameType | None], object]] = {}
+
+        def end_requests(number: int, frame: FrameType | None) -> None:
+            loop.call_soon_threadsafe(self._end_requests)
+            handlers[number](number, frame)
+
+        with ExitStack() as stack:
+            if not self._own_socket and threading.current_thread() is threading.main_thread():
+                for number in (signal.SIGINT, signal.SIGTERM):
+                    if callable(handler := signal.getsignal(number)):
+                        handlers[number] = handler
+                        signal.signal(number, end_requests)
+                        stack.callback(signal.signal, number, handler)
+            yield
 
 
-async def _refuse(call: Call, refusal: Problem, send: Send) -> None:
-    handling, delivery = call.handling, call.reply.delivery
-    if delivery.status is None:
-        handling.problem = delivery.problem = refusal.slug
-        handling.detail = refusal.detail
-        await call.error_response(refusal)(call.scope, call.receive, send)
+class _Operations(BaseRoute):
+    """Comes before a user's routes, so that a catch-all of theirs leaves ours alone."""
 
+    def matches(self, scope: Scope) -> tuple[Match, Scope]:
+        ours = scope["type"] == "http" and ROUTER.serves(scope["method"], scope["raw_path"])
+        return Match.FULL if ours else Match.NONE, {}
 
-def _internal(call: Call, error: Exception) -> Problem:
-    if isinstance(error, OSError):  # a full disk, say
-        log.error("Request %s failed: %s", call.id, Masking.of(call).text(str(error)))
-        return Problem("internal", f"The server's machine refused: {error.strerror}.")
-    log.exception("Request %s met a bug in mock-computer", call.id)
-    return Problem("internal", "This is a bug in mock-computer. Its log has the traceback.")
+    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await scope["app"].router.default(scope, receive, send)
+
+    def url_path_for(self, name: str, /, **path_params: Any) -> URLPath:
+        raise NoMatchFound(name, path_params)

@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 import pytest
 
 from mock_computer import MockComputer
-from mock_computer.app import ROUTER
 from mock_computer.cli.serving import serve
+from mock_computer.dispatch import ROUTER
 from mock_computer.domain.options import ProjectOptions
 from tests.support import CLEAN_ENV, ROOT
 

@@ -12,6 +12,7 @@ from mock_computer.domain.task import Run
 from mock_computer.domain.times import rfc3339
 from mock_computer.domain.work import Work
 from mock_computer.faults.rule import FaultRule
+from mock_computer.scenario.library import Selection
 from mock_computer.web.bodies import Body, Count, Text
 from mock_computer.web.call import Call
 
@@ -102,9 +103,15 @@ def file_refs(result: Result) -> list[FileRef]:
     ]
 
 
+def _select(call: Call, run: Run) -> Selection:
+    selection = call.services.library.admissible(call.agent_session, run)
+    call.check_can_arm(selection.scenario.faults, f"The scenario `{selection.scenario.name}`")
+    return selection
+
+
 def start(call: Call, body: RunBody) -> Work:
     run, services = body.as_run(call), call.services
-    selection = services.library.admissible(call.agent_session, run)
+    selection = _select(call, run)
     call.handling.scenario = selection.scenario.name
     work = services.director.start(call.agent_session, run, selection)
     call.handling.made = work.id
@@ -118,7 +125,7 @@ def scenario_faults(model: type[RunBody]) -> Callable[[Call], Sequence[FaultRule
         session = call.agent_session
         try:
             run = model.model_validate(call.payload).as_run(call)
-            scenario = call.services.library.admissible(session, run).scenario
+            scenario = _select(call, run).scenario
         except (ValidationError, Problem):
             return ()
         resent = session.task and run.key in session.task.works_by_key

@@ -18,6 +18,8 @@ from mock_computer.settings import Settings, checked_key, checked_origin
 from mock_computer.testing.environment import sdk_variables
 
 if TYPE_CHECKING:
+    from fastapi import FastAPI
+
     from mock_computer.server import Running
 
 
@@ -45,8 +47,7 @@ if TYPE_CHECKING:
 @project_flags
 def serve(quiet: bool, **given: Any) -> None:
     """Start a server. Each option can also come from MOCK_COMPUTER_<OPTION>."""
-    own = {name: given.pop(name) for name in Settings.__dataclass_fields__ if name in given}
-    settings = Settings(**own, options=project_options(given))
+    settings = _settings(given)
 
     gc.disable()  # imports make much that lives on, and no garbage worth looking for
     import uvloop
@@ -65,6 +66,31 @@ def serve(quiet: bool, **given: Any) -> None:
         raise click.ClickException(str(error)) from None
     finally:
         console.close()
+
+
+def create_app() -> FastAPI:
+    """The app that `serve` runs, for any ASGI server. Its settings are `MOCK_COMPUTER_*`."""
+    from mock_computer.app import App
+    from mock_computer.startup import StartError
+
+    # The address is the other server's affair, and Kubernetes may put a URL in MOCK_COMPUTER_PORT.
+    try:
+        given = serve.make_context("serve", ["--port=0"]).params
+        quiet = given.pop("quiet")
+        settings = _settings(given)
+    except click.UsageError as error:
+        raise StartError(f"In a MOCK_COMPUTER_ variable: {error.format_message()}") from None
+    log = logging.getLogger("mock_computer")
+    handlers = (*log.handlers, *logging.getLogger().handlers)
+    if all(isinstance(handler, logging.NullHandler) for handler in handlers):
+        log.addHandler(logging.StreamHandler())  # or findings and tracebacks would go unseen
+        log.setLevel(logging.WARNING if quiet else logging.INFO)
+    return App(settings)
+
+
+def _settings(given: dict[str, Any]) -> Settings:
+    own = {name: given.pop(name) for name in Settings.__dataclass_fields__ if name in given}
+    return Settings(**own, options=project_options(given))
 
 
 async def _serve(settings: Settings, console: Console) -> None:

@@ -122,6 +122,7 @@ async def advance(call: Call, body: Advance) -> Now:
 
 @routes.add("POST /faults", "admin.faults.add", status=201)
 async def add_fault(call: Call, body: FaultRule) -> dict[str, Any]:
+    call.check_can_arm([body])
     return history_of(call).faults.arm(body).describe()
 
 

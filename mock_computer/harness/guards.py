@@ -20,6 +20,8 @@ def is_loopback(host: str) -> bool:
 
 
 def check(call: Call) -> None:
+    if not (call.reply.on_own_socket or call.world.api_key):
+        _check_addresses(call)
     _check_host(call)
     origin = call.header(b"origin")
     if origin in call.services.settings.allow_origin:
@@ -43,6 +45,22 @@ def preflight(call: Call) -> Response | None:
         "access-control-max-age": "600",
     }
     return Response(status_code=204, headers=headers)
+
+
+def _check_addresses(call: Call) -> None:
+    """Another server doesn't tell us what it listens on, so each request has to show it."""
+    # Ours too, since a forwarded header may have replaced the client's.
+    for end in filter(None, (call.scope.get("client"), call.scope.get("server"))):
+        try:
+            address = ipaddress.ip_address(end[0])
+        except ValueError:  # a Unix socket, or a client in this process
+            continue
+        if not (getattr(address, "ipv4_mapped", None) or address).is_loopback:
+            raise Problem(
+                "forbidden",
+                "Without a key this server answers only on loopback. Start it with "
+                "`MOCK_COMPUTER_API_KEY` set.",
+            )
 
 
 def _check_host(call: Call) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from mock_computer.domain.project import Project
     from mock_computer.domain.sandbox import Sandbox
     from mock_computer.domain.session import Session
+    from mock_computer.faults.rule import FaultRule
     from mock_computer.runtime.command import Command
     from mock_computer.runtime.machine import Machine
     from mock_computer.scenario.library import Library
@@ -111,6 +112,16 @@ class Call(Request):
             self.operation.access.check(self)
         except Problem as refusal:
             self.refusal = refusal
+
+    def check_can_arm(self, rules: Iterable[FaultRule], source: str = "This rule") -> None:
+        for rule in rules:
+            if rule.needs_socket and not self.reply.on_own_socket:
+                raise Problem(
+                    "action-not-implemented",
+                    f"{source} asks for `{rule.effect}`, which cuts the connection, and an app "
+                    "can't do that under another ASGI server. Use `mock-computer serve` or "
+                    "`MockComputer`.",
+                )
 
     def error_response(self, problem: Problem) -> Response:
         """In the shape that this route's errors have."""

@@ -1,19 +1,30 @@
-"""uvicorn's HTTP protocol, opened up so that a fault can cut the real socket."""
+"""uvicorn's HTTP protocol, opened up so that a fault can cut the real socket.
+
+No other module uses uvicorn. This one leans on internals, so pyproject.toml caps the version.
+"""
 
 import asyncio
 import json
 import socket
 import struct
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import Any, Literal, cast
 
 import httptools
+from starlette.types import ASGIApp
+from uvicorn import Config
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from uvicorn.server import ServerState
 
 from mock_computer.domain import ids
 from mock_computer.domain.problems import Problem
 from mock_computer.domain.signals import Signal
 from mock_computer.web.errors import PROBLEM_JSON, problem_document
 
+BACKLOG = 4096
+# Longer than any client's, so that we never close a connection that one is about to reuse.
+_KEEP_ALIVE_SECONDS = 3600
 _UNREADABLE = Problem(
     "malformed-request", "This isn't valid HTTP/1.1. Use http://, and percent-encode the URL."
 )
@@ -44,6 +55,7 @@ class Connection(HttpToolsProtocol):
         super().connection_made(transport)
         self.outlet = _Outlet(transport)
         self.transport = cast(asyncio.Transport, self.outlet)
+        self.is_closing = transport.is_closing
         self.access_log = False  # ours tells more
         self.app_state = {"connection": self}
         self.is_lost = False
@@ -105,3 +117,34 @@ class Connection(HttpToolsProtocol):
         head = f"content-type: {PROBLEM_JSON}\r\ncontent-length: {len(body)}\r\nconnection: close"
         self.transport.write(f"HTTP/1.1 400 Bad Request\r\n{head}\r\n\r\n{body}".encode())
         self.transport.close()
+
+
+@asynccontextmanager
+async def accepting(listener: socket.socket, app: ASGIApp) -> AsyncIterator[None]:
+    """Serves the listener's connections, and aborts those that are left at the end."""
+    # uvicorn's own Server would take over the process's signals and logging, and wait for streams.
+    config = Config(
+        app,
+        http=Connection,
+        ws="none",
+        lifespan="off",
+        log_config=None,
+        proxy_headers=False,
+        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+    )
+    config.load()
+    state = ServerState()
+    server = await asyncio.get_running_loop().create_server(
+        lambda: Connection(config, state, {}), sock=listener, backlog=BACKLOG
+    )
+    try:
+        yield
+    finally:
+        server.close()
+        for connection in list(state.connections):
+            connection.transport.abort()
+        if state.tasks:
+            _, stuck = await asyncio.wait(state.tasks, timeout=0.25)
+            for task in stuck:
+                task.cancel()
+            await asyncio.gather(*stuck, return_exceptions=True)

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from http import HTTPStatus
 from typing import Any
 
+from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
 from pydantic import TypeAdapter
 
-from mock_computer import __version__
 from mock_computer.web.errors import SHAPES
 from mock_computer.web.routing import Operation
 from mock_computer.web.streaming import EVENT_STREAM
@@ -24,17 +24,18 @@ _BEARERS = {
 }
 
 
-def document(operations: Iterable[Operation]) -> dict[str, Any]:
+def document(app: FastAPI, operations: Iterable[Operation]) -> dict[str, Any]:
+    """Of our operations, and of any routes that a user has added to the app."""
     documented = [operation for operation in operations if operation.documented]
     result = get_openapi(
-        title="mock-computer",
-        version=__version__,
-        description="A local stand-in for Pine's Computer API. Not a product of Pine's.",
-        routes=[operation.route for operation in documented],
+        title=app.title,
+        version=app.version,
+        description=app.description,
+        routes=[*app.routes, *(operation.route for operation in documented)],
     )
     schemas = result["components"]["schemas"]
-    del schemas["HTTPValidationError"], schemas["ValidationError"]
-    result["components"]["securitySchemes"] = {
+    schemes = result["components"].setdefault("securitySchemes", {})
+    schemes |= {
         "token_header": {"type": "apiKey", "in": "header", "name": "X-Pine-Auth"},
     } | {
         name: {"type": "http", "scheme": "bearer", "description": description}
@@ -46,6 +47,8 @@ def document(operations: Iterable[Operation]) -> dict[str, Any]:
     }
     for operation in documented:
         _complete(result["paths"][operation.path][operation.method.lower()], operation, references)
+    if "HTTPValidationError" not in str(result["paths"]):  # only a user's routes answer with it
+        del schemas["HTTPValidationError"], schemas["ValidationError"]
     result["components"]["schemas"] = dict(sorted(schemas.items()))
     return result
 

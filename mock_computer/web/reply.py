@@ -14,6 +14,7 @@ from mock_computer.web.outcome import BODY_KEPT, Delivery
 
 if TYPE_CHECKING:
     from mock_computer.runtime.database import Database
+    from mock_computer.web.asgi_connection import AsgiConnection
     from mock_computer.web.connection import Connection
 
 
@@ -21,14 +22,24 @@ class Reply:
     is_stream = False
 
     def __init__(
-        self, send: Send, connection: Connection, database: Database | None, *, head_only: bool
+        self,
+        send: Send,
+        connection: Connection | AsgiConnection,
+        database: Database | None,
+        *,
+        head_only: bool,
     ) -> None:
         self.headers: list[tuple[bytes, bytes]] = []  # added to those of any answer
-        self.delivery = Delivery(connection_ended=connection.transport.is_closing)
+        self.delivery = Delivery(connection_ended=connection.is_closing)
         self._socket_send = send
         self._connection = connection
         self._database = database
         self._head_only = head_only
+
+    @property
+    def on_own_socket(self) -> bool:
+        """False under another ASGI server."""
+        return self._connection.outlet is not None
 
     @property
     def is_over(self) -> bool:
@@ -54,7 +65,8 @@ class Reply:
         if "status" in message:
             delivery.headers = message["headers"] = [*message["headers"], *self.headers]
             delivery.status, delivery.head_moment = message["status"], monotonic()
-            self._connection.outlet.hold_next = not (self._head_only or self.is_stream)
+            if outlet := self._connection.outlet:
+                outlet.hold_next = not (self._head_only or self.is_stream)
         else:
             body = message.get("body", b"")
             if events := message.get("events"):

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_type_hints
 from urllib.parse import unquote
 
 from fastapi.exceptions import RequestValidationError
@@ -70,11 +70,15 @@ class Operation:
     arms: Callable[[Call], Sequence[FaultRule]] | None = None
 
     def __post_init__(self) -> None:
-        self.body_model: type[BaseModel] | None = self.handler.__annotations__.get("body")
         self._parameters = self.handler.__annotations__.keys() - {"return"}
         self.streams = self.name in STREAMS
         self.generation: Generation = 2 if self.path.startswith("/v2/") else 1
         self.in_session = "/sessions/{name}" in self.path
+
+    @cached_property
+    def body_model(self) -> type[BaseModel] | None:
+        # Under `from __future__ import annotations`, an annotation is text until it is resolved.
+        return get_type_hints(self.handler)["body"] if "body" in self._parameters else None
 
     @cached_property
     def route(self) -> APIRoute:
@@ -174,6 +178,9 @@ class Router:
                 else:
                     node = node.children.setdefault(segment, _Node())
             node.by_method[operation.method] = operation
+
+    def serves(self, method: str, raw_path: bytes) -> bool:
+        return ("GET" if method == "HEAD" else method) in self._at(raw_path)
 
     def find(self, call: Call) -> Operation:
         by_method = self._at(call.scope["raw_path"])

@@ -10,7 +10,7 @@ from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import response_schema_conformance, status_code_conformance
 
 from mock_computer import MockComputer
-from mock_computer.app import ROUTER
+from mock_computer.dispatch import ROUTER
 from mock_computer.domain.operations import STREAMS
 from tests.robustness.fuzz_target import Target
 from tests.support import admin, ok

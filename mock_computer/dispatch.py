@@ -1,0 +1,114 @@
+"""A request's way from the guards to its handler."""
+
+import logging
+
+from pydantic_core import to_json
+from starlette.requests import ClientDisconnect
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+
+from mock_computer.api import access
+from mock_computer.api.catalogue import ROUTES as PINE_ROUTES
+from mock_computer.domain.problems import Problem
+from mock_computer.harness import guards
+from mock_computer.harness.catalogue import ROUTES as HARNESS_ROUTES
+from mock_computer.harness.masking import Masking
+from mock_computer.harness.observing import Harness
+from mock_computer.harness.timeline import request_line
+from mock_computer.web.bodies import read_payload
+from mock_computer.web.call import Call
+from mock_computer.web.routing import Router, Routes
+
+log = logging.getLogger("mock_computer")
+log.addHandler(logging.NullHandler())
+_routes = Routes("", guards.PUBLIC)
+
+
+@_routes.add("GET /openapi.json", "admin.openapi", documented=False)
+async def _openapi(call: Call) -> Response:
+    return Response(to_json(call.app.openapi()), media_type="application/json")
+
+
+ROUTER = Router([*PINE_ROUTES, *HARNESS_ROUTES, _routes])
+
+
+async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
+    call = Call(scope, receive, send, scope["app"].services)
+    try:
+        await _serve(call)
+    except ClientDisconnect:
+        pass
+    except Problem as unsaved:  # the data directory refused a commit
+        await _refuse(call, unsaved, call.reply.send_unchecked)
+    if not call.reply.delivery.whole:
+        call.reply.cut()
+        await call.reply.linger()  # uvicorn takes an earlier return for a bug
+
+
+async def _serve(call: Call) -> None:
+    try:
+        guards.check(call)
+    except Problem as refusal:
+        call.refusal = refusal
+    else:
+        if permission := guards.preflight(call):
+            await permission(call.scope, call.receive, call.reply.send)
+            return
+        _address(call)
+
+    operation, project = call.operation, call.known_project
+    if project and (operation is None or operation.access.observed):
+        entry = await Harness.of(call).observers[project].observe(call, _respond)
+        level = logging.WARNING if entry.fault else logging.INFO
+        if log.isEnabledFor(level):
+            log.log(level, "%s %s", project.id, request_line(entry))
+        return
+    if not call.refusal:
+        await read_payload(call)
+    await _respond(call, call.reply.send)
+    if call.refusal or (operation and operation.documented and call.method != "GET"):
+        path = Masking.of(call).text(call.scope["raw_path"].decode())
+        slug = f" {call.refusal.slug}" if call.refusal else ""
+        log.info("%s %s %s%s", call.method, path, call.reply.delivery.status, slug)
+
+
+def _address(call: Call) -> None:
+    try:
+        call.operation = ROUTER.find(call)
+    except Problem as refusal:
+        call.refusal = refusal
+        if not call.scope["path"].startswith("/__mock"):
+            access.attribute(call)
+    else:
+        call.reply.is_stream = call.operation.streams
+        call.check_access()
+
+
+async def _respond(call: Call, send: Send) -> None:
+    if call.operation and not call.refusal:
+        try:
+            await call.operation.serve(call, send)
+        except Problem as refusal:
+            call.refusal = refusal
+        except ClientDisconnect:
+            return
+        except Exception as error:
+            call.refusal = _internal(call, error)
+    if call.refusal:
+        await _refuse(call, call.refusal, send)
+
+
+async def _refuse(call: Call, refusal: Problem, send: Send) -> None:
+    handling, delivery = call.handling, call.reply.delivery
+    if delivery.status is None:
+        handling.problem = delivery.problem = refusal.slug
+        handling.detail = refusal.detail
+        await call.error_response(refusal)(call.scope, call.receive, send)
+
+
+def _internal(call: Call, error: Exception) -> Problem:
+    if isinstance(error, OSError):  # a full disk, say
+        log.error("Request %s failed: %s", call.id, Masking.of(call).text(str(error)))
+        return Problem("internal", f"The server's machine refused: {error.strerror}.")
+    log.exception("Request %s met a bug in mock-computer", call.id)
+    return Problem("internal", "This is a bug in mock-computer. Its log has the traceback.")

@@ -1,0 +1,102 @@
+"""Opens what a server's requests need, and closes it again."""
+
+from __future__ import annotations
+
+import asyncio
+import resource
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mock_computer.domain.world import World
+from mock_computer.runtime.disk import remove_tree
+from mock_computer.runtime.isolation import IsolationError
+from mock_computer.runtime.machine import Machine
+from mock_computer.scenario.library import Library
+from mock_computer.scenario.loader import ScenarioError
+from mock_computer.scenario.player import Director
+from mock_computer.settings import Settings
+from mock_computer.web.call import Services
+
+if TYPE_CHECKING:
+    from mock_computer.runtime.database import Database
+
+_OPEN_FILES = 65536
+
+
+class StartError(Exception):
+    """The server can't start. The message is for its user."""
+
+
+@asynccontextmanager
+async def open_services(settings: Settings, library: Library | None) -> AsyncIterator[Services]:
+    """A given `library` is used as it is, in place of loading and watching `settings.scenarios`."""
+    async with AsyncExitStack() as stack:
+        try:
+            services = await _open(settings, library, stack)
+        except (ScenarioError, IsolationError) as error:
+            raise StartError(str(error)) from None
+        except OSError as error:  # a full disk, say
+            raise StartError(f"Can't set up the server's files: {error}.") from None
+        _raise_open_file_limit()
+        yield services
+
+
+async def _open(settings: Settings, library: Library | None, stack: AsyncExitStack) -> Services:
+    reloads = library is None
+    library = library or Library(settings.scenarios)
+    database: Database | None = None
+    if settings.data_dir:
+        world, database = await _load(settings, settings.data_dir, stack)
+        root = settings.data_dir / "files"
+    else:
+        world = World(settings.options, settings.api_key)
+        root = Path(tempfile.mkdtemp(prefix="mock-computer-"))
+        stack.callback(remove_tree, root)
+
+    shell_enabled = not settings.no_shell
+    machine = Machine(
+        world, root, database=database, shell_enabled=shell_enabled, isolate=settings.isolate
+    )
+    stack.push_async_callback(machine.close)
+    director = Director(machine)
+    stack.push_async_callback(director.close)
+    for sandbox in world.sandboxes.values():
+        if sandbox.state != "released":
+            sandbox.restart_services()
+    await director.recover()
+    world.open_default_project()
+
+    if reloads:
+        stack.push_async_callback(_cancel, asyncio.create_task(library.watch()))
+    return Services(machine, library, director, settings)
+
+
+async def _load(settings: Settings, folder: Path, stack: AsyncExitStack) -> tuple[World, Database]:
+    from mock_computer.runtime.database import Database, DataDirError
+
+    try:
+        database = await Database.open(folder)
+        stack.push_async_callback(database.close)
+        world = World(settings.options, settings.api_key, database)
+        await database.load(world)
+    except DataDirError as error:
+        raise StartError(str(error)) from None
+    return world, database
+
+
+async def _cancel(task: asyncio.Task[None]) -> None:
+    task.cancel()
+    await asyncio.wait([task])
+
+
+def _raise_open_file_limit() -> None:
+    """At the usual 1,024, streams are reset without a word."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    for wanted in (_OPEN_FILES, 10240):  # macOS may refuse more than the latter
+        with suppress(ValueError, OSError):
+            allowed = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, allowed), hard))
+            return

@@ -1,0 +1,32 @@
+"""A routes file may put off its annotations, as this one does."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+from fastapi import Query
+
+from mock_computer import dispatch
+from mock_computer.harness.guards import PUBLIC
+from mock_computer.web.bodies import Body
+from mock_computer.web.call import Call
+from mock_computer.web.routing import Router, Routes
+from tests.support import ok, problem
+
+routes = Routes("", PUBLIC)
+
+
+@routes.add("POST /repeat", "admin.repeat")
+async def repeat(call: Call, body: Word, times: Annotated[int, Query(ge=1)] = 1) -> list[str]:
+    return [body.text] * times
+
+
+class Word(Body):
+    text: str
+
+
+def test_a_body_route_works_with_postponed_annotations(project, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(dispatch, "ROUTER", Router([routes]))
+        assert ok(project.http.post("/repeat?times=2", json={"text": "a"})) == ["a", "a"]
+        assert "text" in problem(project.http.post("/repeat", json={}), 400, "invalid-field")
