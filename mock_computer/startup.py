@@ -16,7 +16,7 @@ from mock_computer.runtime.isolation import IsolationError
 from mock_computer.runtime.machine import Machine
 from mock_computer.scenario.library import Library
 from mock_computer.scenario.loader import ScenarioError
-from mock_computer.scenario.player import Director
+from mock_computer.scenario.player import ScenarioPlayer
 from mock_computer.settings import Settings
 from mock_computer.web.call import Services
 
@@ -61,17 +61,17 @@ async def _open(settings: Settings, library: Library | None, stack: AsyncExitSta
         world, root, database=database, shell_enabled=shell_enabled, isolate=settings.isolate
     )
     stack.push_async_callback(machine.close)
-    director = Director(machine)
-    stack.push_async_callback(director.close)
+    player = ScenarioPlayer(machine)
+    stack.push_async_callback(player.close)
     for sandbox in world.sandboxes.values():
         if sandbox.state != "released":
             sandbox.restart_services()
-    await director.recover()
+    await player.recover()
     world.open_default_project()
 
     if reloads:
         stack.push_async_callback(_cancel, asyncio.create_task(library.watch()))
-    return Services(machine, library, director, settings)
+    return Services(machine, library, player, settings)
 
 
 async def _load(settings: Settings, folder: Path, stack: AsyncExitStack) -> tuple[World, Database]:

@@ -99,7 +99,7 @@ def _status(task: Task) -> TaskStatus:
         status["reason"] = reason
     if work.max_tokens is not None:
         status["constraints"]["max_tokens"] = work.max_tokens
-    if work.begun and work.in_progress:
+    if work.under_way:
         status["current_turn_id"] = work.id
     return status
 

@@ -96,12 +96,11 @@ async def upload(call: Call, filename: str = "") -> ArtifactInfo:
     with disk.staging() as staged:
         await staged.receive(bodies.upload(call, MAX_ARTIFACT, too_large))
         session.check_alive()
+        filename = session.secrets.redaction().text(filename)
+        content_type = content_type_of(filename)
         blob = staged.keep_in(disk.blob_folder(session))
     session.note_activity()
-    filename = session.secrets.redaction().text(filename)
-    return _describe(
-        Artifact.register(session, "upload", filename, content_type_of(filename), blob)
-    )
+    return _describe(Artifact.register(session, "upload", filename, content_type, blob))
 
 
 @routes.add("GET /zip", "artifacts.zip", produces="application/zip")

@@ -180,20 +180,22 @@ async def close(call: Call, target_id: str) -> None:
 async def observe(call: Call) -> Observation:
     browser = call.agent_session.browser
     browser.check_present()
+    url, page_epoch, (x, y) = browser.url, browser.page_epoch, browser.scroll
+    screenshot = await _screenshot(url)
     browser.observations += 1
     size = Size(width=pictures.WIDTH, height=pictures.HEIGHT)
     return Observation(
         schema_version=1,
         observed_at=rfc3339(call.project.clock.now()),
         seq=browser.observations,
-        page_epoch=browser.page_epoch,
-        url=browser.url,
+        page_epoch=page_epoch,
+        url=url,
         viewport=size,
         screenshot_size=size,
         device_scale_factor=1,
-        scroll=Point(x=browser.scroll[0], y=browser.scroll[1]),
+        scroll=Point(x=x, y=y),
         elements=[],
-        screenshot=await _screenshot(browser.url),
+        screenshot=screenshot,
     )
 
 

@@ -6,6 +6,7 @@ from typing_extensions import TypedDict
 
 from mock_computer.api.turns import Authored, FileRef, LlmUsage, file_refs, llm_usage
 from mock_computer.domain import results
+from mock_computer.domain.control import Control
 from mock_computer.domain.events import Controller, EventLog, Fact
 from mock_computer.domain.times import rfc3339
 
@@ -93,13 +94,14 @@ def result(finished: results.Result) -> Result:
 
 def event(log: EventLog, fact: Fact) -> Event:
     owner = log.parent
+    assert not isinstance(owner, Control)  # whose log has a spelling of its own
     session = owner.parent
     shown: Event = {
         "schema_version": 1,
         "event_id": fact.id,
         "task_id": owner.task_id,
         "session": session.name,
-        "computer_id": session.parent.computer_id,
+        "computer_id": session.parent.computer.id,
         "thread_id": fact.thread_id,
         "turn_id": fact.turn_id,
         "turn_attempt": 1,

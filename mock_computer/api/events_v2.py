@@ -7,6 +7,7 @@ from typing_extensions import TypedDict
 from mock_computer.api.turns import Authored, FileRef, LlmUsage, file_refs, llm_usage
 from mock_computer.domain import ids, results
 from mock_computer.domain.browser import page_of
+from mock_computer.domain.control import Control
 from mock_computer.domain.events import Controller, EventLog, Fact
 from mock_computer.domain.times import rfc3339
 
@@ -78,13 +79,14 @@ def result(finished: results.Result) -> TurnResult:
 
 def event(log: EventLog, fact: Fact) -> TurnEvent:
     owner = log.parent
+    assert not isinstance(owner, Control)  # whose log has a spelling of its own
     session = owner.parent
     shown: TurnEvent = {
         "schema_version": 2,
         "event_id": fact.id,
         "task_id": owner.task_id,
         "session": session.name,
-        "computer_id": session.parent.computer_id,
+        "computer_id": session.parent.computer.id,
         "turn_id": fact.turn_id,
         "ts": rfc3339(fact.at),
         "type": fact.data["type"] if fact.kind == "emitted" else _TYPES.get(fact.kind, fact.kind),

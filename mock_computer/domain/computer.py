@@ -88,10 +88,12 @@ class Computer(Record):
             boot_id=boot_id,
         )
 
-    def count_use_of(self, session_name: str) -> int:
+    def uses_of(self, session_name: str) -> int:
+        return count.uses if (count := self.name_counts.get(session_name)) else 0
+
+    def count_uses_of(self, session_name: str, more: int) -> None:
         count = self.name_counts.get(session_name) or NameCount(id=session_name, parent=self)
-        count.uses += 1
-        return count.uses
+        count.uses += more
 
     def delete(self) -> None:
         for sandbox in self.parent.sandboxes.values():

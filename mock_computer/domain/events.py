@@ -17,6 +17,7 @@ from mock_computer.domain.signals import Signal
 
 if TYPE_CHECKING:
     from mock_computer.domain.author import AuthorRun
+    from mock_computer.domain.control import Control
     from mock_computer.domain.task import Task
 
 Generation = Literal[1, 2]
@@ -66,7 +67,7 @@ class Fact:
 
 class EventLog(Record):
     id: str = "log"
-    parent: Any
+    parent: Task | AuthorRun | Control
     gap_seed: int | None = None
 
     def attach(self) -> None:

@@ -64,13 +64,22 @@ class Session(Record):
         if len(sandbox.sessions) >= options.max_sessions:
             detail = f"This Computer has its {options.max_sessions} sessions. Destroy one first."
             raise Problem("session-limit", detail)
+        attempt = earlier_attempts = computer.uses_of("")
         while name is None or name in sandbox.sessions:
-            attempt = computer.count_use_of("")
+            attempt += 1
             made_up = ids.derived_name(options.seed, attempt)
             name = made_up if name is None else f"{made_up}-{attempt}"
+        session_id = ids.derived(
+            "sess", options.seed, computer.id, name, computer.uses_of(name) + 1
+        )
+        sandbox.world.session_opening.emit(sandbox, session_id)
+
+        if attempt > earlier_attempts:
+            computer.count_uses_of("", attempt - earlier_attempts)
+        computer.count_uses_of(name, 1)
         now = sandbox.clock.now()
         session = cls(
-            id=ids.derived("sess", options.seed, computer.id, name, computer.count_use_of(name)),
+            id=session_id,
             parent=sandbox,
             name=name,
             label=label,
@@ -128,10 +137,11 @@ class Session(Record):
         self.parent.note_activity()
 
     def add_secrets(self, added: Mapping[str, str]) -> None:
+        """It can fail, so it comes first in any change that it is a part of."""
         if added:
+            self.world.secrets_adding.emit(self, added)
             self.secrets.add(added)
             self.project.sessions_with_secrets[self] = None
-            self.world.secrets_changed.emit(self)
 
     def add_attachment(self, name: str) -> None:
         name = self.secrets.redaction().text(name)
@@ -156,7 +166,7 @@ class Session(Record):
         for run in self.author_runs.values():
             run.end(RESTARTED)
         self._drop_secrets()
-        self.world.secrets_changed.emit(self)
+        self.world.secrets_dropped.emit(self)
         self.control.set_idle_timer()
 
     def destroy(self, *, clean: bool) -> None:

@@ -98,7 +98,7 @@ class Task(Record):
     def admit(cls, session: Session, run: Run, scenario: str) -> Work:
         """Starts work for a run that has passed its checks."""
         now = session.clock.now()
-        session.add_secrets(run.secrets)  # first, since it can fail
+        session.add_secrets(run.secrets)
         task = session.task
         if task is None:
             task_id = ids.derived("task", session.id)

@@ -85,6 +85,7 @@ class Work(Record):
         self.changed: Signal[[]] = Signal()
         self.waiting_for = ""  # in words, for people
         self.awaited_gate: str | None = None
+        self.awaited_moment: int | None = None  # at which a timed wait will end
         # As the caller sent them, so never stored.
         self.steers: list[str] = []
         self.latest_answer: str | None = None
@@ -114,7 +115,7 @@ class Work(Record):
         return self.state == "over"
 
     @property
-    def begun(self) -> bool:
+    def under_way(self) -> bool:
         """Whether a turn is in progress that has got past its start."""
         return self.state in ("running", "paused_at_question", "stopping")
 

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from mock_computer.domain import ids
@@ -36,6 +37,11 @@ class World:
         self.sandboxes: dict[str, Sandbox] = {}
         self.tokens: dict[str, Sandbox | Session] = {}
 
+        # These two come before their change, and a listener that raises prevents it.
+        self.session_opening: Signal[[Sandbox, str]] = Signal()  # with the id that it will have
+        self.secrets_adding: Signal[[Session, Mapping[str, str]]] = Signal()
+
+        # These come in the middle of a change that is certain, so a listener must not raise.
         self.project_opened: Signal[[Project]] = Signal()
         self.project_closed: Signal[[Project]] = Signal()
         self.sandbox_started: Signal[[Sandbox]] = Signal()
@@ -45,7 +51,7 @@ class World:
         self.session_opened: Signal[[Session]] = Signal()
         self.session_ending: Signal[[Session]] = Signal()  # by its client's doing, or neglect
         self.session_closed: Signal[[Session]] = Signal()
-        self.secrets_changed: Signal[[Session]] = Signal()
+        self.secrets_dropped: Signal[[Session]] = Signal()
         self.shells_stopped: Signal[[list[Session]]] = Signal()
         self.files_discarded: Signal[[Record]] = Signal()
 

@@ -116,7 +116,7 @@ async def close_gate(call: Call, name: str) -> None:
 @routes.add("POST /clock/advance", "admin.clock.advance")
 async def advance(call: Call, body: Advance) -> Now:
     """Answers once all that was ready or fell due has happened, in order."""
-    await call.machine.pace(call.project).advance(body.by)
+    await call.machine.clock_driver(call.project).advance(body.by)
     return {"now": rfc3339(call.project.clock.now())}
 
 

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import asyncio
+import errno
 import os
 import subprocess
 import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from queue import SimpleQueue
 from typing import IO
 
 from mock_computer.runtime.output import Output
@@ -42,30 +44,24 @@ class Command:
         self._on_released = on_released
         self._loop = asyncio.get_running_loop()
         self._exited = asyncio.Event()
-        # Not asyncio's subprocess, whose wait() lasts until background jobs close the pipe.
-        reading, writing = os.pipe()
+        # The thread comes first, since a process that has started can't be taken back.
+        was_spawned: SimpleQueue[bool] = SimpleQueue()
+        self._waiter = threading.Thread(
+            target=self._wait_in_thread, args=[was_spawned], daemon=True
+        )
         try:
-            if user is not None:
-                os.fchown(writing, user, user)  # or it couldn't open /dev/stdout
-            self._process = subprocess.Popen(
-                arguments,
-                stdin=stdin,
-                stdout=writing,
-                stderr=writing,
-                cwd="/",
-                env={TAG_VARIABLE: tag},
-                start_new_session=True,
-            )
-        except OSError:
-            os.close(reading)
+            self._waiter.start()
+        except RuntimeError:  # how Python reports the system's limit on threads
+            raise OSError(errno.EAGAIN, os.strerror(errno.EAGAIN)) from None
+        try:
+            self._process, reading = _spawn(arguments, stdin, tag, user)
+        except BaseException:
+            was_spawned.put(False)
             raise
-        finally:
-            os.close(writing)
+        was_spawned.put(True)
         self.pid = self._process.pid
         self._output = Output(reading, self._release_if_over)
         self._timer = self._loop.call_later(timeout_seconds, self._time_out)
-        self._waiter = threading.Thread(target=self._wait_in_thread, daemon=True)
-        self._waiter.start()
 
     @property
     def running(self) -> bool:
@@ -107,7 +103,9 @@ class Command:
         self.timed_out = self.running
         self.kill()
 
-    def _wait_in_thread(self) -> None:
+    def _wait_in_thread(self, was_spawned: SimpleQueue[bool]) -> None:
+        if not was_spawned.get():
+            return
         self._process.wait()
         self.milliseconds = round((time.monotonic() - self._started) * 1000)
         with suppress(RuntimeError):  # the loop has closed
@@ -129,3 +127,29 @@ class Command:
         if self._exited.is_set() and self._output.closed:
             self._timer.cancel()
             self._on_released(self)
+
+
+def _spawn(
+    arguments: Sequence[str], stdin: IO[bytes], tag: str, user: int | None
+) -> tuple[subprocess.Popen[bytes], int]:
+    """The process, and the descriptor to read its output from."""
+    # Not asyncio's subprocess, whose wait() lasts until background jobs close the pipe.
+    reading, writing = os.pipe()
+    try:
+        if user is not None:
+            os.fchown(writing, user, user)  # or it couldn't open /dev/stdout
+        process = subprocess.Popen(
+            arguments,
+            stdin=stdin,
+            stdout=writing,
+            stderr=writing,
+            cwd="/",
+            env={TAG_VARIABLE: tag},
+            start_new_session=True,
+        )
+    except OSError:
+        os.close(reading)
+        raise
+    finally:
+        os.close(writing)
+    return process, reading

@@ -1,6 +1,8 @@
 """Where a server keeps bytes, and how they get there whole or not at all."""
 
+import errno
 import hashlib
+import logging
 import os
 import shutil
 import stat
@@ -22,7 +24,21 @@ from mock_computer.domain.store import StoredObject, Upload
 if TYPE_CHECKING:
     from mimetypes import MimeTypes
 
+log = logging.getLogger("mock_computer")
+
 CHUNK = 256 * 1024
+# What is wrong with the path itself, or with what lies there. Any other error is the machine's.
+_PATH_ERRORS = {
+    errno.EEXIST,
+    errno.EILSEQ,
+    errno.EISDIR,
+    errno.ELOOP,
+    errno.ENAMETOOLONG,
+    errno.ENOENT,
+    errno.ENOTDIR,
+    errno.ENXIO,  # a socket, on Linux
+    errno.EOPNOTSUPP,  # a socket, on macOS
+}
 _OFFICE = "application/vnd.openxmlformats-officedocument"
 _MORE_TYPES = {
     ".docx": f"{_OFFICE}.wordprocessingml.document",
@@ -43,13 +59,35 @@ def _known_types() -> "MimeTypes":
 
 
 def content_type_of(filename: str) -> str:
+    """The first call reads files, so it can fail."""
     suffix = Path(filename).suffix.lower()
     known = _MORE_TYPES.get(suffix) or _known_types().types_map[True].get(suffix)
     return known or "application/octet-stream"
 
 
+def is_about_path(error: OSError) -> bool:
+    return error.errno in _PATH_ERRORS
+
+
+def link(source: Path, destination: Path) -> None:
+    """Gives bytes that never change a second name, which a killed server may have given already."""
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    with suppress(FileExistsError):
+        destination.hardlink_to(source)
+
+
 def remove_tree(path: Path) -> None:
-    """Removes a file or a folder, even one that a command made read-only."""
+    """Removes a file or a folder, even one that a command made read-only.
+
+    It never raises: nothing refers to the path any more, so failing only costs room.
+    """
+    try:
+        _remove_tree(path)
+    except OSError as error:
+        log.warning("%s can't be removed: %s.", path, error.strerror)
+
+
+def _remove_tree(path: Path) -> None:
     if not path.is_dir() or path.is_symlink():
         path.unlink(missing_ok=True)
         return
@@ -61,7 +99,7 @@ def remove_tree(path: Path) -> None:
                 with suppress(OSError):
                     if not folder.is_symlink():
                         folder.chmod(stat.S_IRWXU)
-        shutil.rmtree(path, ignore_errors=True)
+        shutil.rmtree(path)
 
 
 class Staged:
@@ -83,7 +121,7 @@ class Staged:
             self.write(chunk)
 
     def move_to(self, destination: Path) -> None:
-        self._file.close()
+        self._file.close()  # which is where a full disk may first show
         destination.parent.mkdir(parents=True, exist_ok=True)
         self.path.replace(destination)
 
@@ -116,10 +154,10 @@ class Disk:
             with path.open("wb") as file:
                 yield Staged(path, file)
         finally:
-            path.unlink(missing_ok=True)
+            remove_tree(path)
 
-    def session_folder(self, session: Session) -> Path:
-        return self.root.joinpath(session.project.life, session.parent.id, session.id)
+    def session_folder(self, sandbox: Sandbox, session_id: str) -> Path:
+        return self.root.joinpath(sandbox.parent.life, sandbox.id, session_id)
 
     def blob_folder(self, owner: Session | Sandbox) -> Path:
         if isinstance(owner, Session):
@@ -143,6 +181,6 @@ class Disk:
             case Sandbox():
                 return [self.root / record.parent.life / record.id, self.blob_folder(record)]
             case Session():
-                return [self.session_folder(record), self.blob_folder(record)]
+                return [self.session_folder(record.parent, record.id), self.blob_folder(record)]
         assert isinstance(record, Orphan | StoredObject)
         return [self.file_of(record)]

@@ -177,8 +177,17 @@ class Jail(Host):
 
     def _move_in(self) -> Path:
         """Before the first command: takes a user, and makes what lasts between commands."""
-        user = self._user = self._user or self._bubblewrap.take_user_id()
+        self._user = self._user or self._bubblewrap.take_user_id()
         private = Path(tempfile.mkdtemp(prefix="jail-", dir=self._bubblewrap.scratch))
+        try:
+            self._fill(private, self._user)
+        except OSError:
+            remove_tree(private)
+            raise
+        self._private = private
+        return private
+
+    def _fill(self, private: Path, user: int) -> None:
         for name in ("tmp", "shm"):
             (private / name).mkdir()
             self.hand_over(private / name)
@@ -193,8 +202,6 @@ class Jail(Host):
         if self.owner is not None:
             for path in (self.secrets_file, self.folder, *self.folder.rglob("*")):
                 self.hand_over(path)
-        self._private = private
-        return private
 
 
 def _find(program: str, package: str) -> str:

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import asyncio
+import os
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,10 +16,10 @@ from mock_computer.domain.records import Record
 from mock_computer.domain.sandbox import Sandbox
 from mock_computer.domain.session import Session
 from mock_computer.domain.world import World
-from mock_computer.runtime.disk import Disk, content_type_of, remove_tree
-from mock_computer.runtime.pace import ClockDriver
+from mock_computer.runtime.clock_driver import ClockDriver
+from mock_computer.runtime.disk import Disk, content_type_of, link, remove_tree
 from mock_computer.runtime.shell import Shells
-from mock_computer.runtime.workspace import Workspace
+from mock_computer.runtime.workspace import Workspace, make_folders
 
 if TYPE_CHECKING:
     from mock_computer.runtime.database import Database
@@ -43,20 +46,24 @@ class Machine:
         self._workspaces: dict[Session, Workspace] = {}
         self._removals: set[asyncio.Task[None]] = set()
 
+        world.session_opening.connect(self._make_session_folders)
+        world.secrets_adding.connect(self._write_secrets)
         world.project_opened.connect(self._open_project)
         world.project_closed.connect(lambda project: self._clock_drivers.pop(project).stop())
         world.session_opened.connect(self._open_session)
         world.session_closed.connect(self._close_session)
-        world.secrets_changed.connect(lambda session: self.workspace(session).save_secrets())
+        world.secrets_dropped.connect(lambda session: self.workspace(session).secrets_file.clear())
         world.shells_stopped.connect(self._stop_shells)
         world.files_discarded.connect(self._discard_files)
         for project in world.projects.values():
             self._open_project(project)
         for sandbox in world.sandboxes.values():
             for session in sandbox.sessions.values():
+                with suppress(OSError):  # one session's folder must not keep the server down
+                    self._make_session_folders(sandbox, session.id)
                 self._open_session(session)
 
-    def pace(self, project: Project) -> ClockDriver:
+    def clock_driver(self, project: Project) -> ClockDriver:
         return self._clock_drivers[project]
 
     def workspace(self, session: Session) -> Workspace:
@@ -66,22 +73,38 @@ class Machine:
     def land_download(
         self, sandbox: Sandbox, session: Session | None, filename: str, data: bytes
     ) -> Artifact | Orphan:
-        """Registers a browser download with a live session, or else as an orphan."""
-        owner = session if session and not session.removed else sandbox
+        return self.start_download(sandbox, session, filename, data)()
+
+    def start_download(
+        self, sandbox: Sandbox, session: Session | None, filename: str, data: bytes
+    ) -> Callable[[], Artifact | Orphan]:
+        """Writes a browser download. What it returns lands it, and can't fail: with the session
+        if that still lives, or else as an orphan."""
+        content_type = content_type_of(filename)
         with self.disk.staging() as staged:
             staged.write(data)
-            blob = staged.keep_in(self.disk.blob_folder(owner))
-        if isinstance(owner, Sandbox):
-            return Orphan.register(owner, filename, blob)
-        return Artifact.register(owner, "download", filename, content_type_of(filename), blob)
+            blob = staged.keep_in(self.disk.blob_folder(sandbox))
+        as_orphan = self.disk.blob_folder(sandbox) / blob.name
+        if session:
+            try:
+                link(as_orphan, self.disk.blob_folder(session) / blob.name)
+            except OSError:
+                remove_tree(as_orphan)
+                raise
+
+        def land() -> Artifact | Orphan:
+            if session is None or session.removed:
+                return Orphan.register(sandbox, filename, blob)
+            remove_tree(as_orphan)
+            return Artifact.register(session, "download", filename, content_type, blob)
+
+        return land
 
     def claim(self, orphan: Orphan, session: Session, filename: str) -> Artifact:
-        folder = self.disk.blob_folder(session)
-        folder.mkdir(exist_ok=True)
-        # A second name, so that the bytes are found whichever record a crash leaves.
-        (folder / orphan.blob.name).hardlink_to(self.disk.file_of(orphan))
-        orphan.remove()
         content_type = content_type_of(filename)
+        # A second name, so that the bytes are found whichever record a crash leaves.
+        link(self.disk.file_of(orphan), self.disk.blob_folder(session) / orphan.blob.name)
+        orphan.remove()
         return Artifact.register(session, "download", filename, content_type, orphan.blob)
 
     async def files_removed(self) -> None:
@@ -99,12 +122,18 @@ class Machine:
     def _open_project(self, project: Project) -> None:
         self._clock_drivers[project] = ClockDriver(project.clock)
 
+    def _make_session_folders(self, sandbox: Sandbox, session_id: str) -> None:
+        make_folders(self.disk.session_folder(sandbox, session_id))
+
+    def _write_secrets(self, session: Session, added: Mapping[str, str]) -> None:
+        self.workspace(session).secrets_file.replace({**session.secrets.values, **added})
+
     def _open_session(self, session: Session) -> None:
         self._workspaces[session] = Workspace(session, self.disk, self._shells)
 
     def _close_session(self, session: Session) -> None:
         workspace = self._workspaces.pop(session)
-        workspace.remove_secrets()
+        remove_tree(workspace.secrets_file.path)
         self._shells.close(workspace.shell)
 
     def _stop_shells(self, sessions: list[Session]) -> None:
@@ -123,5 +152,5 @@ class Machine:
             except Problem:
                 return  # the stored records still need these files
         for path in paths:
-            if path.exists():
+            if os.path.lexists(path):
                 await asyncio.to_thread(remove_tree, path)

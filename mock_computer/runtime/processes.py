@@ -1,10 +1,13 @@
 """Finding and killing everything that a command started."""
 
+import logging
 import os
 import signal
 from collections import defaultdict
 from collections.abc import Collection
 from contextlib import suppress
+
+log = logging.getLogger("mock_computer")
 
 # Every command has this variable, so a daemon that left its parent and group is still found.
 TAG_VARIABLE = "MOCK_COMPUTER_COMMAND"
@@ -22,7 +25,10 @@ def signal_group(group: int, number: int) -> bool:
 def kill_families(
     tag_prefixes: tuple[str, ...], running: Collection[int], exited: Collection[int] = ()
 ) -> None:
-    """Kills the tagged processes, the process sessions of these leaders, and all descendants."""
+    """Kills the tagged processes, the process sessions of these leaders, and all descendants.
+
+    It never raises. Without the descriptors for a search, it kills the leaders' groups alone.
+    """
     for leader in running:  # frozen, they can't fork or orphan a child behind the scan's back
         signal_group(leader, signal.SIGSTOP)
     try:
@@ -30,6 +36,13 @@ def kill_families(
             with suppress(ProcessLookupError, PermissionError):
                 # The whole group, to include whatever was forked since the scan.
                 signal_group(os.getpgid(pid), signal.SIGKILL)
+    except OSError as error:
+        log.warning("Can't search for what a command left running: %s.", error.strerror)
+        for leader in exited:
+            try:
+                os.getpgid(leader)  # if its id is in use again, it belongs to a stranger
+            except ProcessLookupError:
+                signal_group(leader, signal.SIGKILL)
     finally:
         for leader in running:
             signal_group(leader, signal.SIGKILL)

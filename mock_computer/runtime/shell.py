@@ -1,5 +1,6 @@
 """The sessions' shells: real bash, with a directory and exports that carry over."""
 
+import logging
 import os
 import posixpath
 import shutil
@@ -16,18 +17,24 @@ from mock_computer.runtime import bash
 from mock_computer.runtime.command import Command
 from mock_computer.runtime.isolation import Bubblewrap, Host, IsolationError, Jail
 from mock_computer.runtime.processes import kill_families, kill_strays, signal_group
+from mock_computer.runtime.secrets_file import SecretsFile
 
 __all__ = ["DEFAULT_TIMEOUT_MS", "Command", "IsolationError", "Shell", "Shells"]
+
+log = logging.getLogger("mock_computer")
 
 DEFAULT_TIMEOUT_MS = 24 * 60 * 60 * 1000
 LOCALE = "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8"
 
 
 class Shell:
-    def __init__(self, session_name: str, place: Host, scratch: Path, tag: str) -> None:
+    def __init__(
+        self, session_name: str, place: Host, secrets: SecretsFile, scratch: Path, tag: str
+    ) -> None:
         self.visible_folder = place.visible_folder
         self._session_name = session_name
         self._place = place
+        self._secrets = secrets
         self._scratch = scratch
         self._files = f"{self.visible_folder}/files"
         self._home = f"{self.visible_folder}/home"
@@ -68,21 +75,25 @@ class Shell:
             if "\0" in text:
                 raise invalid(field, "has a NUL character, which bash can't take.")
         self._bash = self._bash or _find_bash()
+        self._secrets.refresh()
         self._make_folders()
-        state = replace(self._state) if as_agent else self._state
+        start = replace(self._state)
         if cwd:
-            state.previous_directory, state.directory = state.directory, self._resolve(cwd)
-        restore = state.restore_script(self._files)
+            start.previous_directory, start.directory = start.directory, self._resolve(cwd)
+        restore = start.restore_script(self._files)
         if as_agent:
             restore += bash.source_script(self._place.visible_secrets_file)
             restore += bash.export_script(env)
-        return self._run(restore, command, state, timeout_ms or DEFAULT_TIMEOUT_MS)
+        state = start if as_agent else self._state
+        started = self._run(restore, command, start, state, timeout_ms or DEFAULT_TIMEOUT_MS)
+        state.directory, state.previous_directory = start.directory, start.previous_directory
+        return started
 
     def _make_folders(self) -> None:
         """Before each command, since the last one may have deleted them."""
         for name in ("files", "home"):
             with suppress(FileExistsError, PermissionError):
-                (self._place.folder / name).mkdir(parents=True)
+                (self._place.folder / name).mkdir(parents=True, exist_ok=True)
                 self.hand_over(self._place.folder / name)
 
     def _resolve(self, cwd: str) -> str:
@@ -95,13 +106,20 @@ class Shell:
             raise invalid("cwd", f"is not a directory that the shell can enter: {path[:500]}")
         return path
 
-    def _run(self, restore: str, script: str, state: bash.State, timeout_ms: int) -> Command:
+    def _run(
+        self, restore: str, script: str, start: bash.State, state: bash.State, timeout_ms: int
+    ) -> Command:
+        """Runs from `start`, and at the exit puts what the command changed into `state`."""
         file = tempfile.TemporaryFile(dir=self._scratch)  # noqa: SIM115 (it outlives this call)
-        started_in = state.directory, state.previous_directory
+        started_in = start.directory, start.previous_directory
 
         def on_exit(command: Command) -> None:
-            with file:
-                reports = bash.read_reports(file, reports_offset)
+            try:
+                with file:
+                    reports = bash.read_reports(file, reports_offset)
+            except OSError as error:
+                log.warning("A command's directory and exports were lost: %s.", error.strerror)
+                reports = []
             # Only what this command changed, so that it doesn't undo one that ran beside it.
             if len(reports) > 1:
                 before, after = reports[0], reports[-1]
@@ -142,10 +160,10 @@ class Shells:
         self._tag = ids.derived("server", os.fspath(root))
         self._bubblewrap = Bubblewrap(root, self._scratch) if isolate else None
 
-    def open(self, session_name: str, folder: Path, secrets_file: Path) -> Shell:
-        paths = folder.absolute(), secrets_file.absolute()
+    def open(self, session_name: str, folder: Path, secrets: SecretsFile) -> Shell:
+        paths = folder.absolute(), secrets.path.absolute()
         place = Jail(self._bubblewrap, session_name, *paths) if self._bubblewrap else Host(*paths)
-        return Shell(session_name, place, self._scratch, ids.random(f"{self._tag}.", 8))
+        return Shell(session_name, place, secrets, self._scratch, ids.random(f"{self._tag}.", 8))
 
     def stop_strays(self) -> None:
         """Kills what a server that was killed has left running under the same root."""

@@ -21,12 +21,13 @@ async def append(upload: Upload, file: Path, start: int, chunks: AsyncIterable[b
     # A client may resume while its earlier request still hangs. The later one wins.
     upload.writer = writer = object()
     ensure(file)
-    with file.open("ab", buffering=0) as target:
+    with file.open("ab") as target:
         repeated = target.tell() - start
         async for chunk in chunks:
             if upload.removed or upload.parent.parent.removed:
                 raise Problem("not-found", "This upload's Computer was deleted meanwhile.")
             if upload.writer is not writer or upload.finished_at is not None:
                 raise Problem("precondition-failed", "A later request has taken this upload over.")
-            target.write(chunk[repeated:])
+            target.write(chunk[repeated:])  # buffered, since a raw write may stop short
+            target.flush()
             repeated = max(repeated - len(chunk), 0)

@@ -2,21 +2,28 @@
 
 import asyncio
 import os
-import shlex
 import shutil
 import stat
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 
-from mock_computer.domain.artifacts import Artifact
+from mock_computer.domain.artifacts import Artifact, Blob
 from mock_computer.domain.problems import Problem, invalid
 from mock_computer.domain.results import FileRef
 from mock_computer.domain.session import Session
-from mock_computer.runtime.disk import CHUNK, Disk, Staged, content_type_of
+from mock_computer.runtime.disk import (
+    CHUNK,
+    Disk,
+    Staged,
+    content_type_of,
+    is_about_path,
+    remove_tree,
+)
+from mock_computer.runtime.secrets_file import SecretsFile
 from mock_computer.runtime.shell import Shell, Shells
 
 
@@ -26,37 +33,39 @@ class Entry:
     status: os.stat_result
 
 
+def make_folders(session_folder: Path) -> None:
+    """A command may have removed any of them, or put something else there."""
+    files = session_folder / "files"
+    with suppress(FileExistsError):
+        files.mkdir(parents=True)
+    with suppress(FileExistsError):
+        (session_folder / "attachments").mkdir()
+    with suppress(FileExistsError, NotADirectoryError):
+        (files / "attachments").symlink_to("../attachments")
+
+
+@contextmanager
+def _bad_path_as(slug: str, detail: str) -> Iterator[None]:
+    """`{reason}` in the detail is the system's. The machine's own failures pass as they are."""
+    try:
+        yield
+    except OSError as error:
+        if not is_about_path(error):
+            raise
+        raise Problem(slug, detail.format(reason=error.strerror)) from None
+
+
 class Workspace:
+    """Making one touches no file, so it can't fail."""
+
     def __init__(self, session: Session, disk: Disk, shells: Shells) -> None:
         self._session = session
         self._disk = disk
-        folder = disk.session_folder(session)
+        folder = disk.session_folder(session.parent, session.id)
         self._files = folder / "files"
         self._attachments = folder / "attachments"
-        self._secrets_file = disk.secrets / f"{session.parent.id}.{session.id}"
-        self._make_folders()
-        self.shell: Shell = shells.open(session.name, folder, self._secrets_file)
-        self.save_secrets()
-
-    def _make_folders(self) -> None:
-        # A command may have removed any of them, or put something else there.
-        with suppress(FileExistsError):
-            self._files.mkdir(parents=True)
-        with suppress(FileExistsError):
-            self._attachments.mkdir()
-        with suppress(FileExistsError, NotADirectoryError):
-            (self._files / "attachments").symlink_to("../attachments")
-
-    def remove_secrets(self) -> None:
-        self._secrets_file.unlink(missing_ok=True)
-
-    def save_secrets(self) -> None:
-        values = self._session.secrets.values
-        lines = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in values.items())
-        flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW
-        with os.fdopen(os.open(self._secrets_file, flags, 0o600), "w", encoding="utf-8") as file:
-            file.write(lines)
-        self.shell.hand_over(self._secrets_file)
+        self.secrets_file = SecretsFile(disk.secrets / f"{session.parent.id}.{session.id}")
+        self.shell: Shell = shells.open(session.name, folder, self.secrets_file)
 
     def _resolve(self, path: str, *, attachments: bool = True) -> Path:
         roots = (self._files, self._attachments) if attachments else (self._files,)
@@ -70,52 +79,57 @@ class Workspace:
 
     def open(self, path: str, *, attachments: bool = True) -> BinaryIO:
         real = self._resolve(path, attachments=attachments)
-        with suppress(OSError):
+        missing = "file-not-found", "No regular file has that path. `files/list` shows them."
+        with _bad_path_as(*missing):
             # Non-blocking, or opening a FIFO would stall the server.
-            descriptor = os.open(real, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
-            if stat.S_ISREG(os.fstat(descriptor).st_mode):
-                return os.fdopen(descriptor, "rb")
-            os.close(descriptor)
-        raise Problem("file-not-found", "No regular file has that path. `files/list` shows them.")
+            flags = os.O_NOFOLLOW | os.O_NONBLOCK
+            file = open(real, "rb", opener=lambda name, mode: os.open(name, mode | flags))  # noqa: SIM115
+        try:
+            if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+                raise Problem(*missing)
+        except BaseException:
+            file.close()
+            raise
+        return file
 
     def listing(self, path: str, pattern: str) -> list[Entry]:
-        try:
-            folder = self._resolve(path)
-            names = sorted(child.name for child in folder.iterdir())
-        except OSError:
-            raise Problem("file-not-found", "No folder has that path. List its parent.") from None
+        with _bad_path_as("file-not-found", "No folder has that path. List its parent."):
+            names = sorted(child.name for child in self._resolve(path).iterdir())
         entries = []
         for name in names:
             if pattern and not fnmatchcase(name, pattern):
                 continue
             relative = str(PurePosixPath(path, name))
-            with suppress(OSError, Problem):  # it has vanished, or is a link that leads outside
-                real = self._resolve(relative)
+            with suppress(Problem), _bad_path_as("file-not-found", "It has vanished."):
+                real = self._resolve(relative)  # which refuses a link that leads outside
                 if real != self._attachments or any(real.iterdir()):
                     shown = os.fsencode(relative).decode(errors="replace")
                     entries.append(Entry(shown, real.stat()))
         return entries
 
     def write(self, path: str, data: bytes) -> bool:
-        """Writes a working file, and tells whether it is new. Raises Problem or OSError."""
+        """Writes a working file, and tells whether it is new."""
         real = self._resolve(path, attachments=False)
-        new = [place for place in (real, *real.parents) if not place.exists()]
         with self._disk.staging() as staged:
             staged.write(data)
-            staged.move_to(real)
-        for place in (real, *new):
-            self.shell.hand_over(place)
-        return real in new
+            self.shell.hand_over(staged.path)
+            with _bad_path_as("invalid-field", "{reason}."):
+                is_new = not real.exists()
+                real.parent.mkdir(parents=True, exist_ok=True)
+                for folder in real.parents:  # old ones too, which a failed write may have made
+                    if folder.is_relative_to(self._files):
+                        self.shell.hand_over(folder)
+                staged.move_to(real)
+        return is_new
 
     def attach(self, name: str, staged: Staged) -> None:
-        self._make_folders()
+        make_folders(self._files.parent)
         destination = self._resolve("../attachments") / name
-        try:
+        self.shell.hand_over(staged.path)
+        with _bad_path_as(
+            "invalid-filename", "That name can't be written: {reason}. Pick another."
+        ):
             staged.move_to(destination)
-        except OSError as error:
-            detail = f"That name can't be written: {error.strerror}. Pick another."
-            raise Problem("invalid-filename", detail) from None
-        self.shell.hand_over(destination)
         self._session.add_attachment(name)
 
     def modified_at(self, status: os.stat_result) -> int:
@@ -123,32 +137,44 @@ class Workspace:
         return clock.now() if clock.manual else status.st_mtime_ns // 1_000_000
 
     async def deliver(self, paths: Iterable[str], turn_id: str) -> tuple[FileRef, ...]:
-        """Copies each named regular file of the working directory into an artifact."""
-        session, copies, delivered = self._session, [], []
+        """Copies each named regular file of the working directory into an artifact: all or none."""
+        session, folder = self._session, self._disk.blob_folder(self._session)
         redaction = (session.work or session.secrets).redaction()
-        for path in dict.fromkeys(os.path.normpath(path) for path in paths):
-            try:
-                source = self.open(path, attachments=False)
-            except Problem:
-                continue
-            with source, self._disk.staging() as staged:
-                modified_at = self.modified_at(os.fstat(source.fileno()))
-                await asyncio.to_thread(shutil.copyfileobj, source, staged, CHUNK)
-                if session.removed:
-                    return ()
-                blob = staged.keep_in(self._disk.blob_folder(session))
-            copies.append((path, blob, modified_at))
+        copies: list[tuple[FileRef, Blob]] = []
+        try:
+            for path in dict.fromkeys(os.path.normpath(path) for path in paths):
+                if copy := await self._copy(path, folder):
+                    copies.append(copy)
+        except OSError:
+            for _, blob in copies:
+                remove_tree(folder / blob.name)
+            raise
+        if session.removed:
+            return ()
         # All in one commit with the result, or a new start after a kill would deliver some twice.
-        for path, blob, modified_at in copies:
-            shown, content_type = redaction.text(path), content_type_of(path)
+        for file, blob in copies:
+            shown = redaction.text(file.path)
             Artifact.register(
                 session,
                 "agent",
                 PurePosixPath(shown).name,
-                content_type,
+                file.content_type,
                 blob,
                 turn_id=turn_id,
                 source_path=shown,
             )
-            delivered.append(FileRef(path, content_type, blob.size, blob.sha256, modified_at))
-        return tuple(delivered)
+        return tuple(file for file, _ in copies)
+
+    async def _copy(self, path: str, folder: Path) -> tuple[FileRef, Blob] | None:
+        try:
+            source = self.open(path, attachments=False)
+        except Problem:
+            return None
+        with source, self._disk.staging() as staged:
+            content_type = content_type_of(path)
+            modified_at = self.modified_at(os.fstat(source.fileno()))
+            await asyncio.to_thread(shutil.copyfileobj, source, staged, CHUNK)
+            if self._session.removed:
+                return None
+            blob = staged.keep_in(folder)
+        return FileRef(path, content_type, blob.size, blob.sha256, modified_at), blob

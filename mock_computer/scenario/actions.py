@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from typing import TYPE_CHECKING, Any
 
 from mock_computer.domain import ids
@@ -17,8 +16,6 @@ from mock_computer.scenario.templates import render_data
 
 if TYPE_CHECKING:
     from mock_computer.scenario.playback import Playback
-
-log = logging.getLogger("mock_computer")
 
 NEVER_ON_V2 = frozenset({"reasoning", "command", "step", "screenshot", "usage.finalized"})
 
@@ -89,8 +86,6 @@ def _write(playback: Playback, write: Write) -> None:
         created = playback.machine.workspace(playback.work.session).write(path, data)
     except Problem as refusal:
         raise Problem(refusal.slug, f"`{path}` can't be written: {refusal.detail}") from None
-    except OSError as error:
-        raise invalid(path, f"can't be written: {error.strerror}.") from None
     playback.work.report("write", {"path": path}, change="created" if created else "edited")
 
 
@@ -102,7 +97,9 @@ def _screenshot(playback: Playback, screenshot: Screenshot) -> None:
     else:
         try:
             picture = pictures.of_file(screenshot.file, file_format)
-        except OSError:
+        except OSError as error:
+            if error.errno:  # the machine's, since Pillow's own have no number
+                raise
             raise invalid("from", "names a file that isn't a picture.") from None
     work.report("screenshot", {}, **picture)
 
@@ -111,19 +108,16 @@ def _download(playback: Playback, download: Download) -> None:
     machine, work = playback.machine, playback.work
     sandbox, owner = work.session.parent, None if download.orphan else work.session
     filename = check_filename(work.redaction().text(playback.render(download.filename)))
-    data = _content(playback, download)
+    land = machine.start_download(sandbox, owner, filename, _content(playback, download))
 
     def land_late() -> None:
-        try:
-            if sandbox.state in ("running", "paused"):
-                machine.land_download(sandbox, owner, filename, data)
-        except OSError as error:  # which would otherwise hold up the clock's other deadlines
-            log.warning("The download %r was lost: %s", filename, error.strerror)
+        if sandbox.state in ("running", "paused"):
+            land()
 
     if download.after:
         Timer(work.clock, land_late).set(work.clock.now() + download.after)
     else:
-        machine.land_download(sandbox, owner, filename, data)
+        land()
 
 
 async def _ask(playback: Playback, ask: Ask) -> None:

@@ -51,7 +51,7 @@ async def run(
 
 
 async def _follow(command: Command, machine: Machine, work: Work) -> bytearray:
-    clock_driver = machine.pace(work.session.project)
+    clock_driver = machine.clock_driver(work.session.project)
 
     def kill_if_stopping() -> None:
         if work.stopping:

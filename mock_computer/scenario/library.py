@@ -34,9 +34,9 @@ class Selection:
 class Library:
     def __init__(self, paths: Sequence[Path]) -> None:
         self._paths = tuple(paths)
-        scenarios, self._errors = folders.read(self._paths, {})
-        if self._errors:
-            raise ScenarioError(self._errors)
+        scenarios, self.errors = folders.read(self._paths, {})
+        if self.errors:
+            raise ScenarioError(self.errors)
         self._own = _in_order(scenarios.values())
         self._reloading = asyncio.Lock()
 
@@ -117,12 +117,12 @@ class Library:
         async with self._reloading:
             scenarios, errors = await asyncio.to_thread(folders.read, self._paths, self._own)
             for error in errors:
-                if error not in self._errors:
+                if error not in self.errors:
                     log.warning("%s The last good version stays.", error)
             for name in sorted(scenarios.keys() | self._own.keys()):
                 if scenarios.get(name) != self._own.get(name):
                     log.info("Scenario %s %s", name, "loaded" if name in scenarios else "removed")
-            self._own, self._errors = _in_order(scenarios.values()), errors
+            self._own, self.errors = _in_order(scenarios.values()), errors
 
     def _named(self, project: Project, name: str) -> Scenario | None:
         if name in project.scenarios:
@@ -145,8 +145,8 @@ def _bundled() -> dict[str, Scenario]:
     # An editable install has no copy inside the package.
     folder = package / "bundled" if (package / "bundled").is_dir() else package.parent / "scenarios"
     scenarios, errors = folders.read([folder], {}, bundled=True)
-    if errors:
-        raise ScenarioError(errors)
+    if errors:  # the files are ours, so it is the machine that failed
+        raise Problem("internal", f"The bundled scenarios didn't load. {errors[0]}")
     return _in_order(scenarios.values())
 
 

@@ -45,7 +45,7 @@ class Playback:
     def __init__(self, machine: Machine, work: Work, run: Run, selection: Selection) -> None:
         self.machine = machine
         self.work = work
-        self.waiter = Waiter(work, machine.pace(work.session.project))
+        self.waiter = Waiter(work, machine.clock_driver(work.session.project))
         self.steps_played = 0
         self.steers_taken = 0
         self._scenario = selection.scenario

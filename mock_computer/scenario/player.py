@@ -1,4 +1,4 @@
-"""Starts a player for each accepted run, and answers for them all."""
+"""Plays a scenario for each accepted run, each in a task of its own."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ import asyncio
 import logging
 from typing import TYPE_CHECKING
 
+from mock_computer.domain.problems import machine_refused
+from mock_computer.domain.results import Ending
 from mock_computer.domain.session import Session
 from mock_computer.domain.task import Run, Task
 from mock_computer.domain.work import Work
@@ -17,10 +19,10 @@ if TYPE_CHECKING:
 log = logging.getLogger("mock_computer")
 
 
-class Director:
+class ScenarioPlayer:
     def __init__(self, machine: Machine) -> None:
         self._machine = machine
-        self._players: set[asyncio.Task[None]] = set()
+        self._playing: set[asyncio.Task[None]] = set()
 
     def start(self, session: Session, run: Run, selection: Selection) -> Work:
         """Admits a run that has passed its checks. Its first step comes after the caller yields."""
@@ -28,7 +30,7 @@ class Director:
 
         work = Task.admit(session, run, selection.scenario.name)
         playback = Playback(self._machine, work, run, selection)
-        clock_driver = self._machine.pace(session.project)
+        clock_driver = self._machine.clock_driver(session.project)
         clock_driver.busy(work)
         log.info("Turn %d of session %s plays %s", work.number, session.name, work.scenario)
 
@@ -39,9 +41,9 @@ class Director:
                 clock_driver.idle(work)
             _log_ending(work)
 
-        player = asyncio.create_task(play())
-        self._players.add(player)
-        player.add_done_callback(self._players.discard)
+        task = asyncio.create_task(play())
+        self._playing.add(task)
+        task.add_done_callback(self._playing.discard)
         return work
 
     async def recover(self) -> None:
@@ -50,14 +52,20 @@ class Director:
         for session in [session for box in sandboxes for session in box.sessions.values()]:
             if (work := session.work) and work.stopping:
                 workspace = self._machine.workspace(session)
-                work.finish(work.stopping, await workspace.deliver(work.named_files, work.turn_id))
+                try:
+                    files = await workspace.deliver(work.named_files, work.turn_id)
+                except OSError as error:  # one unreadable file must not keep the server down
+                    summary = f"The turn's files weren't delivered. {machine_refused(error)}"
+                    work.finish(Ending.because("error", summary))
+                else:
+                    work.finish(work.stopping, files)
                 _log_ending(work)
 
     async def close(self) -> None:
-        """Ends the players and leaves their work as it stands, for `recover`."""
-        for player in self._players:
-            player.cancel()
-        await asyncio.gather(*self._players, return_exceptions=True)
+        """Ends every playback and leaves their work as it stands, for `recover`."""
+        for task in self._playing:
+            task.cancel()
+        await asyncio.gather(*self._playing, return_exceptions=True)
 
 
 def _log_ending(work: Work) -> None:

@@ -8,7 +8,7 @@ from mock_computer.domain.clock import Timer
 from mock_computer.domain.signals import Signal
 from mock_computer.domain.times import format_duration
 from mock_computer.domain.work import Work
-from mock_computer.runtime.pace import ClockDriver
+from mock_computer.runtime.clock_driver import ClockDriver
 
 
 class Stopped(Exception):
@@ -97,7 +97,8 @@ class Waiter:
             rang.emit()
 
         def set_timer() -> None:
-            if (moment := deadline()) is None:
+            moment = self._work.awaited_moment = deadline()
+            if moment is None:
                 timer.cancel()
             else:
                 timer.set(moment)
@@ -109,4 +110,5 @@ class Waiter:
             await self.until(lambda: due, waiting_for, rang)
         finally:
             self._work.changed.disconnect(set_timer)
+            self._work.awaited_moment = None
             timer.cancel()

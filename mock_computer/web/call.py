@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from mock_computer.runtime.command import Command
     from mock_computer.runtime.machine import Machine
     from mock_computer.scenario.library import Library
-    from mock_computer.scenario.player import Director
+    from mock_computer.scenario.player import ScenarioPlayer
     from mock_computer.settings import Settings
     from mock_computer.web.routing import Operation
 
@@ -36,7 +36,7 @@ _SPEC_VERSION = (b"x-computer-spec-version", b"1")
 class Services:
     machine: Machine
     library: Library
-    director: Director
+    director: ScenarioPlayer
     settings: Settings
 
 

@@ -173,7 +173,7 @@ def test_advancing_waits_for_a_shell_step(project, session):
 
 
 def test_advancing_moves_on_when_a_shell_step_takes_too_long(project, session, monkeypatch):
-    monkeypatch.setattr("mock_computer.runtime.pace.SHELL_PATIENCE", 0.05)
+    monkeypatch.setattr("mock_computer.runtime.clock_driver.SHELL_PATIENCE", 0.05)
     session.start("steps: [{shell: sleep 300}]")
     project.advance("1h")
     assert session.follow()[-1]["payload"]["terminal_reason"] == "budget"

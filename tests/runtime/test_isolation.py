@@ -11,6 +11,7 @@ import uvloop
 
 from mock_computer import MockComputer
 from mock_computer.domain.problems import Problem
+from mock_computer.runtime.secrets_file import SecretsFile
 from mock_computer.runtime.shell import IsolationError, Shells
 from tests.support import Session, alive, all_end
 
@@ -43,9 +44,8 @@ class Server:
 
     def open(self, name, sandbox="sandbox"):
         (self.folder(name, sandbox) / "files").mkdir(parents=True, exist_ok=True)
-        secrets = self.root / f"{sandbox}.{name}.secrets"
-        secrets.write_text(f"export KEY='key of {name}'\n")
-        secrets.chmod(0o600)
+        secrets = SecretsFile(self.root / f"{sandbox}.{name}.secrets")
+        secrets.replace({"KEY": f"key of {name}"})
         self.live.append(self.shells.open(name, self.folder(name, sandbox), secrets))
         return self.live[-1]
 

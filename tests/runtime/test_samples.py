@@ -86,7 +86,7 @@ def test_nothing_stored_can_be_edited_in_place(folder):
 
 def test_the_flags_of_format_1_become_states(tmp_path):
     """The release wrote this sample, with each session's work in the state that names it."""
-    unpack(SAMPLES / "format-1-work-states", tmp_path)
+    unpack(SAMPLES / "work-states-of-format-1", tmp_path)
     for _ in range(2):
         sessions = load(tmp_path).tokens["ct_local"].sessions
         states = {name: session.task.works[-1].state for name, session in sessions.items()}
