@@ -15,6 +15,7 @@ from mock_computer import AdminError, MockComputer, StartError, create_app
 from mock_computer.faults.rule import effects
 from tests.support import (
     CLEAN_ENV,
+    ROOT,
     Session,
     admin,
     all_end,
@@ -177,6 +178,8 @@ def test_faults_that_need_no_socket_strike(project, session):
 def test_faults_that_cut_the_connection_are_refused_with_the_remedy(project, session):
     cutting = [name for name, rule in effects().items() if rule.needs_socket]
     assert "lose_response" in cutting
+    page = (ROOT / "docs/server.md").read_text().partition("## Under another ASGI server")[2]
+    assert [effect for effect in cutting if f"`{effect}`" not in page] == []
     for effect in cutting:
         with pytest.raises(AdminError, match=f"`{effect}`.*Use `mock-computer serve`"):
             project.fault("agent.events", effect)
