@@ -11,7 +11,16 @@ from mock_computer.domain.problems import Problem, invalid
 from mock_computer.domain.results import Tokens
 from mock_computer.runtime import incidents, pictures
 from mock_computer.scenario import commands
-from mock_computer.scenario.steps import Ask, Content, Download, Emit, Screenshot, Step, Write
+from mock_computer.scenario.steps import (
+    Ask,
+    Content,
+    Download,
+    Emit,
+    Screenshot,
+    Step,
+    WaitForSteer,
+    Write,
+)
 from mock_computer.scenario.templates import render_data
 
 if TYPE_CHECKING:
@@ -48,15 +57,13 @@ async def carry_out(playback: Playback, step: Step) -> None:
             cache = value.cache_read_tokens, value.cache_write_tokens
             work.spend(Tokens(value.input_tokens, value.output_tokens, *cache, cost=value.cost))
         case "wait":
-            await waiter.for_working_time(value)
+            await waiter.for_working_time(value, playback.interruption)
         case "hold":
-            await waiter.for_gate(value)
+            await waiter.for_gate(value, playback.interruption)
         case "ask":
             await _ask(playback, value)
         case "wait_for_steer":
-            await waiter.until(lambda: len(work.steers) > playback.steers_taken, "a steer")
-            playback.bind(value.bind, work.steers[playback.steers_taken])
-            playback.steers_taken += 1
+            await _wait_for_steer(playback, value)
         case "remember":
             work.parent.remember(render_data(value, playback.names()))
         case "takeover":
@@ -131,7 +138,18 @@ async def _ask(playback: Playback, ask: Ask) -> None:
     playback.waiter.check()
     work.ask(question, details, files)
     await playback.waiter.until(lambda: work.question is None, "an answer")
+    playback.bind("answer", work.latest_answer)
     playback.bind(ask.bind, work.latest_answer)
+
+
+async def _wait_for_steer(playback: Playback, step: WaitForSteer) -> None:
+    def steered() -> bool:
+        return len(playback.work.steers) > playback.steers_taken
+
+    while not steered():  # again, if a handed step has taken the steer
+        await playback.waiter.until(steered, "a steer", interruption=playback.interruption)
+    playback.bind(step.bind, playback.work.steers[playback.steers_taken])
+    playback.steers_taken += 1
 
 
 def _emit(playback: Playback, emit: Emit) -> None:

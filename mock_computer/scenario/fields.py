@@ -105,16 +105,28 @@ def json_scalar(value: Any) -> Any:
     return _JSON_WORDS.get(value, str(value))
 
 
-def _data(value: Any, scalar: Callable[[Any], Any], *path: str | int) -> Any:
+def _template(value: Any, info: ValidationInfo) -> Template:
+    return Template(text(value), literal=bool(info.context and info.context.get("literal")))
+
+
+def _data(value: Any, info: ValidationInfo, scalar: Callable[[Any], Any], *path: str | int) -> Any:
     if isinstance(value, dict):
-        return {key: _data(item, scalar, *path, key) for key, item in value.items()}
+        return {key: _data(item, info, scalar, *path, key) for key, item in value.items()}
     if isinstance(value, list):
-        return [_data(item, scalar, *path, index) for index, item in enumerate(value)]
+        return [_data(item, info, scalar, *path, index) for index, item in enumerate(value)]
     value = scalar(value)
     try:
-        return Template(str(value)) if isinstance(value, str) else value
+        return _template(value, info) if isinstance(value, str) else value
     except ValueError as error:
         raise Mistake(str(error), *path) from None
+
+
+def _typed_data(value: Any, info: ValidationInfo) -> Any:
+    return _data(value, info, json_scalar)
+
+
+def _text_data(value: Any, info: ValidationInfo) -> Any:
+    return _data(value, info, lambda item: item or "")
 
 
 def _regex(value: Any) -> re.Pattern[str]:
@@ -155,7 +167,7 @@ _AS_STRING = WithJsonSchema({"type": "string"})
 _AS_NAME = WithJsonSchema({"type": "string", "pattern": f"^{_NAME}$"})
 
 Verbatim = Annotated[str, PlainValidator(text), _AS_TEXT]
-Text = Annotated[Template, PlainValidator(lambda value: Template(text(value))), _AS_TEXT]
+Text = Annotated[Template, PlainValidator(_template), _AS_TEXT]
 Expression = Annotated[Condition, PlainValidator(lambda value: Condition(text(value))), _AS_TEXT]
 Regex = Annotated[re.Pattern[str], PlainValidator(_regex), _AS_TEXT]
 Base64 = Annotated[bytes, PlainValidator(_base64), _AS_STRING]
@@ -163,9 +175,5 @@ FileBeside = Annotated[bytes, PlainValidator(_file_beside), _AS_STRING]
 Name = Annotated[str, PlainValidator(_name), _AS_NAME]
 Binding = Annotated[str, PlainValidator(_binding), _AS_NAME]
 Count = Annotated[int, Field(ge=0, le=10**12)]
-TypedData = Annotated[
-    Any, PlainValidator(lambda value: _data(value, json_scalar)), WithJsonSchema({})
-]
-TextData = Annotated[
-    Any, PlainValidator(lambda value: _data(value, lambda item: item or "")), WithJsonSchema({})
-]
+TypedData = Annotated[Any, PlainValidator(_typed_data), WithJsonSchema({})]
+TextData = Annotated[Any, PlainValidator(_text_data), WithJsonSchema({})]

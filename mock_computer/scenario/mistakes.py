@@ -36,19 +36,23 @@ _CAUSES = {
 
 
 def describe(error: ValidationError, document: Any) -> list[tuple[int, str]]:
+    found = [(line_of(document, path), cause) for path, cause in causes(error).items()]
+    return sorted(dict.fromkeys(found), key=lambda item: item[0])
+
+
+def causes(error: ValidationError) -> dict[Path, str]:
     details = error.errors(include_url=False)
     # A key that is misspelt is also missing, and once is enough.
     misspelt = {d["loc"][:-1] for d in details if d["type"] == "extra_forbidden"}
-    causes: dict[Path, str] = {}
+    found: dict[Path, str] = {}
     for detail in details:
         if detail["type"] == "missing" and detail["loc"][:-1] in misspelt:
             continue
         path, cause = _explain(detail)
-        if path in causes:  # each side of a union has its say
-            cause = f"{causes[path]}, or else {cause.partition('` ')[2]}"
-        causes[path] = cause
-    found = [(line_of(document, path), _sentence(cause)) for path, cause in causes.items()]
-    return sorted(dict.fromkeys(found), key=lambda item: item[0])
+        if path in found:  # each side of a union has its say
+            cause = f"{found[path]}, or else {cause.partition('` ')[2]}"
+        found[path] = cause
+    return {path: _sentence(cause) for path, cause in found.items()}
 
 
 def _explain(detail: ErrorDetails) -> tuple[Path, str]:

@@ -5,6 +5,7 @@ import logging
 import os
 import re
 import traceback
+from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -13,6 +14,7 @@ from typing import Any
 from mock_computer.domain.author import Lesson
 from mock_computer.domain.problems import Problem, invalid, machine_refused
 from mock_computer.domain.results import REASON_OF_STATUS, STATUS_OF_REASON, Ending, FileRef
+from mock_computer.domain.signals import Signal
 from mock_computer.domain.skills import NAME_PATTERN
 from mock_computer.domain.task import Run
 from mock_computer.domain.work import Work
@@ -22,7 +24,7 @@ from mock_computer.scenario.library import Selection
 from mock_computer.scenario.schema import Learn
 from mock_computer.scenario.steps import Outcome, Step
 from mock_computer.scenario.templates import RenderError, Template, render_data
-from mock_computer.scenario.waiting import Stopped, Waiter
+from mock_computer.scenario.waiting import Interruption, Stopped, Waiter
 
 log = logging.getLogger("mock_computer")
 
@@ -30,6 +32,7 @@ MAX_STEPS = 1_000_000
 _STEPS_BETWEEN_YIELDS = 100
 
 Place = tuple[str | int, ...]
+_HANDED: Place = ("handed",)
 
 
 class _Finished(Exception):
@@ -51,6 +54,12 @@ class Playback:
         self._scenario = selection.scenario
         self._script = script = selection.scenario.script
         self._place: Place = ()
+        self._start_after = script.start_after
+        self._forced_reason: str | None = None
+        self._handed: deque[Step] = deque()
+        self._steps_arrived: Signal[[]] = Signal()
+        self._handed_names: dict[str, Any] = {}
+        self._playing_handed = False
         self._files: tuple[str, ...] = ()  # `work.named_files`, before redaction
         self._delivered: tuple[str, tuple[FileRef, ...]] | None = None
         self._names: dict[str, Any] = {
@@ -68,12 +77,33 @@ class Playback:
         )
         self._note_leftovers()
 
+    def hand(self, steps: Sequence[Step]) -> None:
+        """They play in order, before its own next step or while that one keeps it working."""
+        if self.waiter.stopped:
+            raise Problem("no-active-turn", "This turn has ended, so it plays no more steps.")
+        self._handed += steps
+        self._steps_arrived.emit()
+
+    def delay_start(self, by: int) -> None:
+        """Adds to `start_after`. It is too late for that once `play` has been called."""
+        self._start_after += by
+
+    def end_with_reason(self, reason: str) -> None:
+        """It will play to its end, and leave its own summary and files, under this reason."""
+        self._forced_reason = reason
+
+    @property
+    def interruption(self) -> Interruption | None:
+        """For a step that waits. A handed one holds up those that were handed after it."""
+        if self._playing_handed:
+            return None
+        return Interruption(self._steps_arrived, lambda: self._handed, self._play_handed)
+
     def names(self) -> dict[str, Any]:
         work = self.work
-        answered = {} if work.latest_answer is None else {"answer": work.latest_answer}
         return {
             **self._names,
-            **answered,
+            **(self._handed_names if self._playing_handed else {}),
             "steers": work.steers,
             "attachments": list(work.parent.attachments),
             "memory": work.parent.memory,
@@ -85,7 +115,12 @@ class Playback:
 
     def bind(self, name: str | None, value: object) -> None:
         if name:
-            self._names[name] = value
+            self._bound[name] = value
+
+    @property
+    def _bound(self) -> dict[str, Any]:
+        """Handed steps have names of their own, so that they can't change the scenario's."""
+        return self._handed_names if self._playing_handed else self._names
 
     async def deliver(self) -> tuple[FileRef, ...]:
         """Once for each turn, even if it is cut short just as a question delivers its files."""
@@ -130,15 +165,31 @@ class Playback:
 
     async def _play_to_ending(self) -> Ending:
         script = self._script
-        await self.waiter.for_start(script.start_after)
+        await self.waiter.for_start(self._start_after)
         await self.waiter.for_control()
         self.work.begin()
         try:
             await self._play_steps(script.steps, ("steps",))
+            await self._get_ready()
         except _Finished as finished:
             return self._conclude(finished.outcome)
-        await self.waiter.for_control()
         return self._conclude(None)
+
+    async def _get_ready(self) -> None:
+        """For the next step, or for the end."""
+        await self.waiter.for_control()
+        while self._handed and not self._playing_handed:
+            await self._play_handed()
+            await self.waiter.for_control()
+
+    async def _play_handed(self) -> None:
+        place, self._playing_handed = self._place, True
+        try:
+            while self._handed:
+                await self._play_steps([self._handed.popleft()], _HANDED)
+        finally:
+            self._playing_handed = False
+        self._place = place
 
     async def _play_steps(self, steps: Sequence[Step], place: Place) -> None:
         for position, step in enumerate(steps):
@@ -148,8 +199,8 @@ class Playback:
                 raise _TooLong(f"The turn has played {MAX_STEPS:,} steps, which is the limit.")
             if self.steps_played % _STEPS_BETWEEN_YIELDS == 0:
                 await asyncio.sleep(0)
-            await self.waiter.for_control()
-            if self._leftovers_vary:
+            await self._get_ready()
+            if self._leftovers_vary and not self._playing_handed:
                 self._note_leftovers()
             if step.condition:
                 if step.condition.holds(self.names()):
@@ -164,13 +215,14 @@ class Playback:
                 await actions.carry_out(self, step)
 
     async def _repeat(self, times: int, steps: Sequence[Step], place: Place) -> None:
-        outer = self._names.get("index")
+        names = self._bound
+        outer = names.get("index")
         for index in range(1, times + 1):
-            self._names["index"] = index
+            names["index"] = index
             await self._play_steps(steps, place)
-        self._names.pop("index", None)
+        names.pop("index", None)
         if outer:
-            self._names["index"] = outer
+            names["index"] = outer
 
     def _conclude(self, finish: Outcome | None) -> Ending:
         result, finish_place = self._script.result, (*self._place, "finish")
@@ -189,6 +241,8 @@ class Playback:
         status = pair.status or STATUS_OF_REASON.get(reason, "failed")
         usual = "Done." if reason == "completed" else f"The turn ended early: {reason}."
         summary = self.render(text) if (text := chosen("summary")) else usual
+        if self._forced_reason:
+            reason, status = self._forced_reason, STATUS_OF_REASON[self._forced_reason]
         if self._script.learn:
             self._place = ("learn",)
             self.work.lesson = self._lesson(self._script.learn)
@@ -231,7 +285,8 @@ class Playback:
         cause = str(error) if expected else f"{type(error).__name__}: {error}"
         if isinstance(error, OSError):
             cause = machine_refused(error)
-        summary = f"{self._scenario.place(self._place)}: {cause}"
+        handed = self._place[:1] == _HANDED
+        summary = f"{'A handed step' if handed else self._scenario.place(self._place)}: {cause}"
         details = "" if expected else "\n" + "".join(traceback.format_tb(error.__traceback__))
         shown = " ".join(self.work.redaction().text(summary).splitlines())
         log.warning("A step failed in session %s: %s%s", self.work.session.name, shown, details)

@@ -9,18 +9,21 @@ from typing import TYPE_CHECKING
 from mock_computer.domain.problems import machine_refused
 from mock_computer.domain.results import Ending
 from mock_computer.domain.session import Session
+from mock_computer.domain.signals import Signal
 from mock_computer.domain.task import Run, Task
 from mock_computer.domain.work import Work
 
 if TYPE_CHECKING:
     from mock_computer.runtime.machine import Machine
     from mock_computer.scenario.library import Selection
+    from mock_computer.scenario.playback import Playback
 
 log = logging.getLogger("mock_computer")
 
 
 class ScenarioPlayer:
     def __init__(self, machine: Machine) -> None:
+        self.playback_started: Signal[[Playback]] = Signal()  # before its first step
         self._machine = machine
         self._playing: set[asyncio.Task[None]] = set()
 
@@ -32,6 +35,7 @@ class ScenarioPlayer:
         playback = Playback(self._machine, work, run, selection)
         clock_driver = self._machine.clock_driver(session.project)
         clock_driver.busy(work)
+        self.playback_started.emit(playback)
         log.info("Turn %d of session %s plays %s", work.number, session.name, work.scenario)
 
         async def play() -> None:

@@ -33,9 +33,9 @@ class Template:
 
     __slots__ = ("_compiled", "source")
 
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, *, literal: bool = False) -> None:
         self.source = source
-        self._compiled = _compile(source) if _MARKUP.search(source) else None
+        self._compiled = _compile(source) if not literal and _MARKUP.search(source) else None
 
     @property
     def static(self) -> bool:

@@ -2,7 +2,8 @@
 makes advancing the clock exact."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 
 from mock_computer.domain.clock import Timer
 from mock_computer.domain.signals import Signal
@@ -15,8 +16,18 @@ class Stopped(Exception):
     """The work must end, or has ended."""
 
 
+@dataclass(frozen=True, slots=True)
+class Interruption:
+    """Something that the player attends to in the middle of a wait, which then goes on."""
+
+    arrived: Signal[[]]
+    pending: Callable[[], object]
+    attend: Callable[[], Awaitable[None]]
+
+
 class Waiter:
     def __init__(self, work: Work, clock_driver: ClockDriver) -> None:
+        self.began_waiting: Signal[[]] = Signal()
         self._work = work
         self._clock_driver = clock_driver
 
@@ -29,30 +40,45 @@ class Waiter:
             raise Stopped
 
     async def until(
-        self, condition: Callable[[], object], waiting_for: str, *signals: Signal[[]]
+        self,
+        condition: Callable[[], object],
+        waiting_for: str,
+        *signals: Signal[[]],
+        interruption: Interruption | None = None,
     ) -> None:
         """Returns once `condition` has held, at a change of the work or one of `signals`."""
         self.check()
         if condition():
             return
-        work, woken = self._work, asyncio.get_running_loop().create_future()
+        work, held = self._work, False
+        woken: asyncio.Future[None] | None = None
 
         def look() -> None:
-            if not woken.done() and (self.stopped or condition()):
+            nonlocal held
+            held = held or bool(condition())
+            runnable = held or self.stopped or (interruption and interruption.pending())
+            if runnable and woken and not woken.done():
                 work.waiting_for = ""
                 self._clock_driver.busy(work)
                 woken.set_result(None)
 
-        work.waiting_for = work.redaction().text(waiting_for)
-        for signal in (work.changed, *signals):
+        signals = (work.changed, *signals, *([interruption.arrived] if interruption else []))
+        for signal in signals:
             signal.connect(look)
-        self._clock_driver.idle(work)
         try:
-            await woken
+            while not held:
+                if interruption and interruption.pending():
+                    await interruption.attend()
+                else:
+                    woken = asyncio.get_running_loop().create_future()
+                    work.waiting_for = work.redaction().text(waiting_for)
+                    self._clock_driver.idle(work)
+                    self.began_waiting.emit()
+                    await woken
+                self.check()
         finally:
-            for signal in (work.changed, *signals):
+            for signal in signals:
                 signal.disconnect(look)
-        self.check()
 
     async def for_control(self) -> None:
         self.check()
@@ -60,22 +86,25 @@ class Waiter:
         while control.human:
             await self.until(lambda: not control.human, "a person to hand back control")
 
-    async def for_gate(self, name: str) -> None:
+    async def for_gate(self, name: str, interruption: Interruption | None) -> None:
         work, project = self._work, self._work.session.project
-        work.awaited_gate = name
+        outer_gate, work.awaited_gate = work.awaited_gate, name
         try:
             await self.until(
-                lambda: name in project.open_gates, f"gate `{name}`", project.gate_opened
+                lambda: name in project.open_gates,
+                f"gate `{name}`",
+                project.gate_opened,
+                interruption=interruption,
             )
         finally:
-            work.awaited_gate = None
+            work.awaited_gate = outer_gate
 
     async def for_start(self, delay: int) -> None:
         deadline = self._work.legs[0].started_at + delay
         if delay:
             await self._for_deadline(lambda: deadline, f"start_after of {format_duration(delay)}")
 
-    async def for_working_time(self, duration: int) -> None:
+    async def for_working_time(self, duration: int, interruption: Interruption | None) -> None:
         work = self._work
         target = work.usage.active_ms + duration
 
@@ -84,9 +113,14 @@ class Waiter:
             return None if since is None else since + target - work.active_ms
 
         if duration:
-            await self._for_deadline(deadline, f"wait of {format_duration(duration)}")
+            await self._for_deadline(deadline, f"wait of {format_duration(duration)}", interruption)
 
-    async def _for_deadline(self, deadline: Callable[[], int | None], waiting_for: str) -> None:
+    async def _for_deadline(
+        self,
+        deadline: Callable[[], int | None],
+        waiting_for: str,
+        interruption: Interruption | None = None,
+    ) -> None:
         """The deadline may move, or be suspended, whenever the work changes."""
         rang: Signal[[]] = Signal()
         due = False
@@ -107,7 +141,7 @@ class Waiter:
         set_timer()
         self._work.changed.connect(set_timer)
         try:
-            await self.until(lambda: due, waiting_for, rang)
+            await self.until(lambda: due, waiting_for, rang, interruption=interruption)
         finally:
             self._work.changed.disconnect(set_timer)
             self._work.awaited_moment = None
