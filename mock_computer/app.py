@@ -58,9 +58,10 @@ class App(FastAPI):
             await super().__call__(scope, receive, send)
 
     def openapi(self) -> dict[str, Any]:
+        from mock_computer.api.event_types import EVENT_TYPES
         from mock_computer.web.openapi import document
 
-        self.openapi_schema = self.openapi_schema or document(self, ROUTER.operations)
+        self.openapi_schema = self.openapi_schema or document(self, ROUTER.operations, EVENT_TYPES)
         return self.openapi_schema
 
     @asynccontextmanager

@@ -126,7 +126,7 @@ def test_bodies_and_answers_have_real_schemas(document):
             assert all(media["schema"] for media in content.values()), name
         if name in STREAMS:
             events = entry["responses"]["200"]["content"]["text/event-stream"]
-            assert "type" in resolved(events["x-event-data"])["required"]
+            assert resolved(events["x-event-data"])["discriminator"]["propertyName"] == "type"
 
 
 def test_a_stored_object_is_documented_as_bytes_and_as_metadata(document):

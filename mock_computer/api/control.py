@@ -22,7 +22,7 @@ from mock_computer.web.routing import Routes
 from mock_computer.web.streaming import EVENT_STREAM
 
 routes = Routes("/v1/sessions/{name}", EITHER)
-_DESKTOP_TOKEN_LIFE = 5 * MINUTE
+_DESKTOP_TOKEN_LIFE = 2 * MINUTE
 _CONTROLLERS: dict[str, Controller] = {"agent": "agent", "human": "human"}
 
 

@@ -4,7 +4,7 @@ import binascii
 from typing import Any, Literal, NotRequired, Self
 
 from pydantic import BaseModel, ConfigDict, model_validator
-from typing_extensions import TypedDict
+from typing_extensions import TypeAliasType, TypedDict
 
 from mock_computer.domain.artifacts import check_filename
 from mock_computer.domain.problems import Problem, invalid
@@ -19,6 +19,7 @@ from mock_computer.web.call import Call
 from mock_computer.web.routing import Routes
 
 routes = Routes("/__mock/projects/{id}", ADMIN)
+FaultInForce = TypeAliasType("FaultInForce", dict[str, Any])  # `web/schemas.py` details it
 
 
 class AdminBody(BaseModel):
@@ -70,7 +71,7 @@ class Now(TypedDict):
 
 
 class ArmedFaults(TypedDict):
-    faults: list[dict[str, Any]]
+    faults: list[FaultInForce]
 
 
 class Happened(TypedDict):
@@ -121,7 +122,7 @@ async def advance(call: Call, body: Advance) -> Now:
 
 
 @routes.add("POST /faults", "admin.faults.add", status=201)
-async def add_fault(call: Call, body: FaultRule) -> dict[str, Any]:
+async def add_fault(call: Call, body: FaultRule) -> FaultInForce:
     call.check_can_arm([body])
     return history_of(call).faults.arm(body).describe()
 

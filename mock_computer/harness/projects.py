@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel
-from typing_extensions import TypedDict
+from typing_extensions import TypeAliasType, TypedDict
 
 from mock_computer import __version__
 from mock_computer.domain.options import ProjectOptions
@@ -18,6 +18,7 @@ from mock_computer.web.call import Call
 from mock_computer.web.routing import Routes
 
 routes = Routes("/__mock", ADMIN)
+OptionsInForce = TypeAliasType("OptionsInForce", dict[str, Any])  # `web/schemas.py` details it
 
 
 class Renewal(BaseModel, defer_build=True):
@@ -43,7 +44,7 @@ class ProjectInfo(TypedDict):
     control_host: str
     api_key: str
     computer: FirstComputer
-    options: dict[str, Any]
+    options: OptionsInForce
 
 
 class Projects(TypedDict):

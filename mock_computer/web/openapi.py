@@ -1,20 +1,21 @@
 """The OpenAPI document: FastAPI's, plus what handlers leave to the machinery around them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from http import HTTPStatus
 from typing import Any
 
 from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
-from pydantic import TypeAdapter
 
+from mock_computer.web import schemas as exact
 from mock_computer.web.errors import SHAPES
 from mock_computer.web.routing import Operation
 from mock_computer.web.streaming import EVENT_STREAM
 
-_REFERENCE = "#/components/schemas/{model}"
 _BINARY = {"type": "string", "format": "binary"}
+# Of bodies that may be YAML, and so are read by their handlers.
+_JSON_BODIES = {"admin.scenarios.put": exact.reference("Scenario")}
 _BEARERS = {
     "token": "A Computer's `ct_` token or, where it is enough, the session's own `ps_` token.",
     "api_key": "A project's `pk_` key.",
@@ -24,7 +25,11 @@ _BEARERS = {
 }
 
 
-def document(app: FastAPI, operations: Iterable[Operation]) -> dict[str, Any]:
+def document(
+    app: FastAPI,
+    operations: Iterable[Operation],
+    event_types: Mapping[type, Mapping[str, Mapping[str, Any]]],
+) -> dict[str, Any]:
     """Of our operations, and of any routes that a user has added to the app."""
     documented = [operation for operation in operations if operation.documented]
     result = get_openapi(
@@ -42,22 +47,19 @@ def document(app: FastAPI, operations: Iterable[Operation]) -> dict[str, Any]:
         for name, description in _BEARERS.items()
     }
     references = {
-        shape: _refer(shape, schemas)
+        shape: exact.add_type(schemas, shape)
         for shape in {*(o.shape for o in documented if o.shape), *(s for _, s in SHAPES.values())}
     }
+    for envelope, types in event_types.items():
+        exact.split_events(schemas, envelope, types)
+    exact.add_admin_answers(schemas)
+    exact.add_scenario_language(schemas)
     for operation in documented:
         _complete(result["paths"][operation.path][operation.method.lower()], operation, references)
     if "HTTPValidationError" not in str(result["paths"]):  # only a user's routes answer with it
         del schemas["HTTPValidationError"], schemas["ValidationError"]
     result["components"]["schemas"] = dict(sorted(schemas.items()))
     return result
-
-
-def _refer(shape: type, schemas: dict[str, Any]) -> dict[str, str]:
-    schema = TypeAdapter(shape).json_schema(ref_template=_REFERENCE, mode="serialization")
-    for name, part in (schema.pop("$defs", {}) | {shape.__name__: schema}).items():
-        schemas.setdefault(name, part)
-    return {"$ref": _REFERENCE.format(model=shape.__name__)}
 
 
 def _complete(entry: dict[str, Any], operation: Operation, references: dict[type, Any]) -> None:
@@ -74,6 +76,8 @@ def _complete(entry: dict[str, Any], operation: Operation, references: dict[type
     )
     if operation.accepts:
         entry["requestBody"] = {"content": {operation.accepts: {"schema": _BINARY}}}
+    if schema := _JSON_BODIES.get(operation.name):
+        entry["requestBody"]["content"]["application/json"] = {"schema": schema}
 
     responses = entry["responses"]
     responses.pop("422", None)
