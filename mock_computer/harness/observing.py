@@ -1,5 +1,8 @@
 """Each project's history, faults and audit, and a request's way past them."""
 
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
 from starlette.requests import ClientDisconnect
 
 from mock_computer.domain.project import Project
@@ -8,6 +11,7 @@ from mock_computer.domain.session import Session
 from mock_computer.domain.signals import Signal
 from mock_computer.domain.world import World
 from mock_computer.faults.strike import Respond, Strike
+from mock_computer.harness.archive import Archive
 from mock_computer.harness.audit.findings import Audit
 from mock_computer.harness.history.project import History
 from mock_computer.harness.history.recorder import (
@@ -21,11 +25,25 @@ from mock_computer.web.bodies import read_payload
 from mock_computer.web.call import Call
 from mock_computer.web.reply import Reply
 
+UNKNOWN_PROJECT = "unknown"  # no project can have this id
+
+
+@dataclass(frozen=True, slots=True)
+class PinnedFinding:
+    """A verdict from outside the audit, which the inspector opens on."""
+
+    name: str
+    message: str
+    fix: str
+    requests: Sequence[int] = ()  # their numbers
+
 
 class Observer:
     """Of one project."""
 
-    def __init__(self, renderers: Renderers) -> None:
+    def __init__(self, renderers: Renderers, project_id: str) -> None:
+        self.project_id = project_id
+        self.pinned: list[PinnedFinding] = []
         self.history = History()
         self.recorder = Recorder(self.history, renderers)
         self.audit = Audit(self.history)
@@ -35,7 +53,8 @@ class Observer:
     async def observe(self, call: Call, respond: Respond) -> RequestEntry:
         entry = self.recorder.request_arrived(call)
         try:
-            await read_payload(call)
+            if call.known_project or not call.refusal:  # a stranger's body stays unread
+                await read_payload(call)
             if call.payload is not None:
                 self.recorder.body_arrived(call, entry)
             self.request_read.emit(entry)
@@ -88,10 +107,14 @@ class Harness:
         self.observers: dict[Project, Observer] = {}
         # A project's observer for its next life, if that isn't to be a new one.
         self.kept_observers: dict[str, Observer] = {}
+        # Of the requests whose credential, if they have one, leads to no project.
+        self.strangers = Observer(renderers, UNKNOWN_PROJECT)
+        self._archive = Archive()
+        self._with_pins: dict[Observer, None] = {}
         for project in world.projects.values():
             self._open_project(project)
         world.project_opened.connect(self._open_project)
-        world.project_closed.connect(lambda project: self.observers.pop(project).close())
+        world.project_closed.connect(self._close_project)
         world.sandbox_started.connect(self._start_sandbox)
         world.session_opened.connect(lambda opened: self._recorder(opened).session_opened(opened))
         world.session_ending.connect(self._end_session)
@@ -109,13 +132,29 @@ class Harness:
         harness: Harness = call.app.harness
         return harness
 
+    def pin(self, observer: Observer, findings: Iterable[PinnedFinding]) -> None:
+        """From then on the inspector can show that project, however long ago it was deleted."""
+        observer.pinned += findings
+        self._with_pins[observer] = None
+
+    def readable(self) -> list[Observer]:
+        """All that the inspector can show. Of those with one project id, the latest is last."""
+        kept = (*self._with_pins, *self._archive.sizes, *self.observers.values(), self.strangers)
+        return list(dict.fromkeys(reversed(kept)))[::-1]
+
     def _recorder(self, session: Session) -> Recorder:
         return self.observers[session.project].recorder
 
     def _open_project(self, project: Project) -> None:
-        observer = self.kept_observers.pop(project.id, None) or Observer(self.renderers)
+        observer = self.kept_observers.pop(project.id, None) or Observer(self.renderers, project.id)
+        self._archive.discard(observer)
         self.observers[project] = observer
         observer.recorder.take_stock(project)
+
+    def _close_project(self, project: Project) -> None:
+        observer = self.observers.pop(project)
+        observer.close()
+        self._archive.add(observer)
 
     def _start_sandbox(self, sandbox: Sandbox) -> None:
         if observer := self.observers.get(sandbox.parent):  # the first comes before its project

@@ -24,6 +24,7 @@ class SandboxEntry:
     came_with_project: bool = False
     state: State = "running"
     began: float = 0
+    ended: float | None = None  # when it first stopped working for good
     live_sessions: int = 0
     peaks: list[int] = field(default_factory=list)  # item N - 1: the session that first made it N
 
@@ -52,6 +53,7 @@ class WorkEntry:
     state: Literal["running", "asking", "ended"] = "running"
     keeps_session_busy: bool = True
     ending: Ending | None = None
+    unanswered: str | None = None  # `canceled` or `dropped`, if it ended at a `/v2` question
     began: float = 0
     ended: float | None = None
 
@@ -94,6 +96,7 @@ class SessionEntry:
     commands: deque[CommandEntry] = field(default_factory=deque)
     artifacts: dict[str, ArtifactEntry] = field(default_factory=dict)
     saved_digests: set[str] = field(default_factory=set)  # of artifacts that were read whole
+    names_by_secret: dict[str, str] = field(default_factory=dict)  # all that it ever held
     requests: deque[RequestEntry] = field(default_factory=deque)
     requests_by_operation: dict[str | None, deque[RequestEntry]] = field(default_factory=dict)
 
@@ -124,3 +127,5 @@ class IncidentEntry:
     after_request: int = 0  # the `seq` of the latest by then
     at: int = 0
     moment: float = 0
+    # Its place in the log of each session on that sandbox, by the session's number.
+    events_before: Mapping[int, int] = field(default_factory=dict)

@@ -20,6 +20,7 @@ MAX_ENDED_BYTES = 32 * 1024 * 1024
 MAX_INCIDENTS = 1000
 MAX_RELEASED_SANDBOXES = 1000
 _COST_OF_AN_EVENT = 1024
+_COST_OF_AN_ENTRY = 2048
 
 
 class History:
@@ -46,6 +47,11 @@ class History:
     @property
     def is_whole(self) -> bool:
         return not self.dropped_requests and len(self.sessions) == self.session_count
+
+    @property
+    def size(self) -> int:
+        """Roughly, in bytes, without the sessions that haven't ended."""
+        return self._raw_bytes + self._ended_bytes + _COST_OF_AN_ENTRY * len(self.requests)
 
     def request(self, seq: int) -> RequestEntry | None:
         kept = self.dropped_requests < seq <= self.request_count
@@ -96,7 +102,7 @@ class History:
             del self.sessions[oldest.number]
             # Its requests may still be kept, and mustn't hold on to the rest.
             oldest.facts, oldest.works, oldest.artifacts = (), [], {}
-            oldest.spell = lambda _: {}
+            oldest.spell, oldest.names_by_secret = lambda _: {}, {}
 
     def note_released(self, sandbox: SandboxEntry) -> None:
         self._released.append(sandbox)

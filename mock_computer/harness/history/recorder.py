@@ -14,6 +14,7 @@ from mock_computer.domain.project import Project
 from mock_computer.domain.sandbox import Sandbox
 from mock_computer.domain.session import Session
 from mock_computer.domain.signals import Signal
+from mock_computer.domain.times import real_now
 from mock_computer.domain.work import Work
 from mock_computer.harness.history import secret_use
 from mock_computer.harness.history.entries import (
@@ -63,6 +64,8 @@ class Recorder:
 
         def update() -> None:
             entry.state = sandbox.state
+            if sandbox.state in ("finished", "released") and entry.ended is None:
+                entry.ended = monotonic()
             if sandbox.state == "released" and sandbox in self._sandboxes:
                 del self._sandboxes[sandbox]
                 self.history.note_released(entry)
@@ -104,6 +107,8 @@ class Recorder:
                 # A question that ended its turn and was then dropped has no result of its own.
                 result = None if work.leg.question else work.leg.result
                 entry.ended, entry.ending = monotonic(), result.ending if result else work.stopping
+                if work.leg.question and task.questions_end_turns:
+                    entry.unanswered = work.leg.question.status
             self.history.changed.emit()
 
         work.changed.connect(update)
@@ -111,8 +116,11 @@ class Recorder:
 
     def incident_caused(self, kind: str, sandbox: Sandbox, session: Session | None) -> None:
         name, latest = session.name if session else None, self.history.request_count
-        entry = IncidentEntry(kind, sandbox.id, name, latest, sandbox.clock.now(), monotonic())
-        self.history.incidents.append(entry)
+        struck = map(self.sessions.__getitem__, sandbox.sessions.values())
+        places = {entry.number: len(entry.facts) for entry in struck}
+        self.history.incidents.append(
+            IncidentEntry(kind, sandbox.id, name, latest, sandbox.clock.now(), monotonic(), places)
+        )
 
     def request_arrived(self, call: Call) -> RequestEntry:
         """With its head. Its body may take a while."""
@@ -124,7 +132,7 @@ class Recorder:
             Masking(secrets, call.world.api_key).text(scope["path"]),
             operation.name if operation else None,
             operation.generation if operation else 1,
-            call.project.clock.now(),
+            call.project.clock.now() if call.known_project else real_now(),
             monotonic(),
             raw=RawRequest(scope["query_string"], fields, None, secrets),
             content=hash((scope["method"], scope["path"], scope["query_string"])),
@@ -172,6 +180,8 @@ class Recorder:
         session = call.known_session
         if session and not entry.session and session in self.sessions:  # which it has just made
             self.sessions[session].add_request(entry)
+        if session and entry.session:
+            entry.session.names_by_secret.update(session.secrets.names_by_value)
         sent = len(raw.query) + sum(map(len, raw.headers.values()))
         if raw.payload is not None:
             sent += len(repr(raw.payload))
