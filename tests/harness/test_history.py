@@ -30,7 +30,7 @@ def test_sessions_and_incidents_outlive_their_end(project):
 
 
 @pytest.mark.parametrize(
-    ("bound", "value"), [("MAX_ENDED_SESSIONS", 2), ("MAX_ENDED_BYTES", 12_000)]
+    ("bound", "value"), [("MAX_ENDED_SESSIONS", 2), ("MAX_ENDED_BYTES", 18_000)]
 )
 def test_the_sessions_that_ended_first_make_room(project, monkeypatch, bound, value):
     monkeypatch.setattr(history, bound, value)

@@ -79,6 +79,9 @@ class Recorder:
     def session_closed(self, session: Session) -> None:
         entry = self.sessions.pop(session)
         entry.ended = monotonic()
+        # Spelled now, since the speller holds on to the session and its whole project.
+        events = {fact.id: entry.spell(fact) for fact in entry.facts}
+        entry.spell = lambda fact: events[fact.id]
         self.history.note_closed(entry)
 
     def artifact_registered(self, artifact: Artifact) -> None:
