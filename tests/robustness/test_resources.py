@@ -146,7 +146,7 @@ def test_a_thousand_projects_leave_nothing_behind(watched):
     def census():
         return watched.process.num_fds(), watched.process.children(recursive=True), watched.files()
 
-    cycle(100)  # whatever is loaded or cached once
+    cycle(400)  # fills the caches, the kept histories and what awaits the garbage collector
     eventually(lambda: not watched.process.children())
     descriptors, _, files = census()
     memory = watched.process.memory_info().rss
