@@ -3,9 +3,13 @@ from __future__ import annotations
 import asyncio
 import gc
 import logging
+import os
 import re
+import select
 import shlex
 import signal
+import threading
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +25,8 @@ if TYPE_CHECKING:
     from fastapi import FastAPI
 
     from mock_computer.server import Running
+
+_STDIN = 0
 
 
 @click.command()
@@ -44,8 +50,13 @@ if TYPE_CHECKING:
 @flag("--no-shell", is_flag=True, help="Refuse `exec`, and fail `shell` steps.")
 @flag("--isolate", is_flag=True, help="Jail each session's shell. Needs Linux and bubblewrap.")
 @flag("--quiet", is_flag=True, help="Log only faults, audit findings and errors.")
+@flag(
+    "--until-stdin-closes",
+    is_flag=True,
+    help="Stop when standard input ends. Given a pipe, it dies with the program that started it.",
+)
 @project_flags
-def serve(quiet: bool, **given: Any) -> None:
+def serve(quiet: bool, until_stdin_closes: bool, **given: Any) -> None:
     """Start a server. Each option can also come from MOCK_COMPUTER_<OPTION>."""
     settings = _settings(given)
 
@@ -61,7 +72,7 @@ def serve(quiet: bool, **given: Any) -> None:
     log.addHandler(console)
     log.setLevel(logging.WARNING if quiet else logging.INFO)
     try:
-        uvloop.run(_serve(settings, console))
+        uvloop.run(_serve(settings, console, until_stdin_closes))
     except StartError as error:
         raise click.ClickException(str(error)) from None
     finally:
@@ -77,6 +88,7 @@ def create_app() -> FastAPI:
     try:
         given = serve.make_context("serve", ["--port=0"]).params
         quiet = given.pop("quiet")
+        del given["until_stdin_closes"]
         settings = _settings(given)
     except click.UsageError as error:
         raise StartError(f"In a MOCK_COMPUTER_ variable: {error.format_message()}") from None
@@ -93,18 +105,29 @@ def _settings(given: dict[str, Any]) -> Settings:
     return Settings(**own, options=project_options(given))
 
 
-async def _serve(settings: Settings, console: Console) -> None:
+async def _serve(settings: Settings, console: Console, until_stdin_closes: bool) -> None:
     from mock_computer.server import running
 
-    stopping = asyncio.Event()
+    stopping, loop = asyncio.Event(), asyncio.get_running_loop()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
-            asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+            loop.add_signal_handler(number, stopping.set)
+    if until_stdin_closes:
+        threading.Thread(target=_set_when_stdin_closes, args=(stopping, loop), daemon=True).start()
     async with running(settings) as server:
         console.say(f"mock-computer {__version__} is listening on {server.url}")
         console.say(await asyncio.to_thread(_banner, server, settings))
         console.start_log()
         await stopping.wait()
+
+
+def _set_when_stdin_closes(event: asyncio.Event, loop: asyncio.AbstractEventLoop) -> None:
+    with suppress(OSError):
+        # Past sys.stdin, whose lock would be held at exit. The pipe may be non-blocking.
+        while select.select([_STDIN], [], []) and os.read(_STDIN, 65536):
+            pass
+    with suppress(RuntimeError):  # the loop has ended for another reason
+        loop.call_soon_threadsafe(event.set)
 
 
 def _banner(server: Running, settings: Settings) -> str:

@@ -1,14 +1,15 @@
 """A connection to a server's admin API."""
 
-import ssl
-from functools import cache
+from contextlib import closing
 from typing import Any
 from weakref import WeakSet
 
 import httpx
 
+from mock_computer.testing.transport import DirectTransport
+
 # Above the longest that the server itself holds a request.
-TIMEOUT = httpx.Timeout(30)
+TIMEOUT = 30
 
 
 class AdminError(Exception):
@@ -20,28 +21,39 @@ class AdminError(Exception):
         self.problem = problem
 
 
-@cache
-def _tls() -> ssl.SSLContext:
-    return httpx.create_ssl_context()  # made once, since it costs more than a whole test's calls
-
-
 class Admin:
     def __init__(self, url: str, api_key: str | None = None) -> None:
         self.url = url.rstrip("/")
+        self._headers = _bearer(api_key)
+        self._transport = DirectTransport()
         self._clients: WeakSet[httpx.Client] = WeakSet()
-        self._http = self.client(f"{self.url}/__mock", api_key)
 
     def client(self, url: str, token: str | None) -> httpx.Client:
         """It is closed with this connection, if not before."""
-        headers = {"Authorization": f"Bearer {token}"} if token else {}
         http = httpx.Client(
-            base_url=url, headers=headers, timeout=TIMEOUT, verify=_tls(), trust_env=False
+            base_url=url,
+            headers=_bearer(token),
+            timeout=TIMEOUT,
+            transport=DirectTransport(),
+            trust_env=False,
         )
         self._clients.add(http)
         return http
 
-    def call(self, method: str, path: str, **arguments: Any) -> Any:
-        response = self._http.request(method, path, **arguments)
+    def call(
+        self, method: str, path: str, *, timeout: float | None = TIMEOUT, **arguments: Any
+    ) -> Any:
+        """`arguments` are those of `httpx.Request`, such as `json` and `params`."""
+        # No httpx.Client, which a test may have patched, and which logs each request.
+        request = httpx.Request(
+            method,
+            f"{self.url}/__mock{path}",
+            headers=self._headers | arguments.pop("headers", {}),
+            extensions={"timeout": httpx.Timeout(timeout).as_dict()},
+            **arguments,
+        )
+        with closing(self._transport.handle_request(request)) as response:
+            response.read()
         if response.is_success:
             return response.json() if response.content else None
         if response.headers.get("content-type") != "application/problem+json":
@@ -56,5 +68,10 @@ class Admin:
         return self.call(method, f"/internal/projects/{project_id}/{action}", **arguments)
 
     def close(self) -> None:
+        self._transport.close()
         for http in self._clients:
             http.close()
+
+
+def _bearer(token: str | None) -> dict[str, str]:
+    return {"Authorization": f"Bearer {token}"} if token else {}

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Generator, Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import pytest
 
 if TYPE_CHECKING:
-    from mock_computer.testing.client import Project
-    from mock_computer.testing.trials import Trial, Trials
+    from pluggy import Result
 
-_TRIAL: pytest.StashKey[Trial] = pytest.StashKey()
+    from mock_computer.testing.client import Project
+    from mock_computer.testing.process_trials import ProcessTrials
+    from mock_computer.testing.trials import Trial
+
+_TRIAL: pytest.StashKey[tuple[ProcessTrials, Trial]] = pytest.StashKey()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -28,17 +32,17 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 @pytest.fixture(scope="session")
-def _mock_computer_trials(pytestconfig: pytest.Config) -> Iterator[Trials]:
-    from mock_computer.testing.trials import Trials
+def _mock_computer_trials(pytestconfig: pytest.Config) -> Iterator[ProcessTrials]:
+    from mock_computer.testing.process_trials import ProcessTrials
 
-    trials = Trials(pytestconfig.getini("mock_computer_scenarios"))
+    trials = ProcessTrials(pytestconfig.getini("mock_computer_scenarios"))
     yield trials
     trials.close()
 
 
 @pytest.fixture
 def mock_computer(
-    request: pytest.FixtureRequest, _mock_computer_trials: Trials
+    request: pytest.FixtureRequest, _mock_computer_trials: ProcessTrials
 ) -> Iterator[Project]:
     """A new project on a mock of Pine's Computer API."""
     options: dict[str, object] = {}
@@ -46,33 +50,39 @@ def mock_computer(
         if marker.args:
             pytest.fail("The mock_computer marker takes keywords only, such as seed=7.", False)
         options |= marker.kwargs
-    trial = request.node.stash[_TRIAL] = _mock_computer_trials.begin(options)
+    trial = _mock_computer_trials.begin(options)
+    request.node.stash[_TRIAL] = _mock_computer_trials, trial
     yield trial.project
     del request.node.stash[_TRIAL]
-    try:
-        _fail_on_audit_errors(trial)  # of fixtures that have cleaned up since the test
-    finally:
-        trial.end()
+    import httpx
+
+    # Of fixtures that have cleaned up since the test. One of them may have killed the server.
+    with suppress(httpx.TransportError):
+        try:
+            _fail_on(trial.audit_errors())
+        finally:
+            trial.end()
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_call(item: pytest.Item) -> Generator[None, object, object]:
-    outcome = yield
-    if trial := item.stash.get(_TRIAL, None):
-        _fail_on_audit_errors(trial)
-    return outcome
+# Both hooks are of the kinds that pluggy 1.0 has: its wrappers can't raise.
+@pytest.hookimpl(trylast=True)
+def pytest_runtest_call(item: pytest.Item) -> None:
+    """Runs after the test itself, unless that raised."""
+    if _TRIAL in item.stash:
+        trials, trial = item.stash[_TRIAL]
+        _fail_on(trials.audit_errors(trial))
 
 
-@pytest.hookimpl(wrapper=True)
+@pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport(
     item: pytest.Item,
-) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-    report = yield
-    if report.failed and (trial := item.stash.get(_TRIAL, None)):
-        report.sections += trial.sections()
-    return report
+) -> Generator[None, Result[pytest.TestReport], None]:
+    report = (yield).get_result()
+    if report.failed and _TRIAL in item.stash:
+        trials, trial = item.stash[_TRIAL]
+        report.sections += trials.sections(trial)
 
 
-def _fail_on_audit_errors(trial: Trial) -> None:
-    if errors := trial.audit_errors():
+def _fail_on(errors: str) -> None:
+    if errors:
         pytest.fail(f"mock-computer's audit of the client found errors:\n{errors}", pytrace=False)
