@@ -113,7 +113,7 @@ def start(call: Call, body: RunBody) -> Work:
     run, services = body.as_run(call), call.services
     selection = _select(call, run)
     call.handling.scenario = selection.scenario.name
-    work = services.director.start(call.agent_session, run, selection)
+    work = services.player.start(call.agent_session, run, selection)
     call.handling.made = work.id
     return work
 

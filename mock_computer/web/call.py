@@ -36,7 +36,7 @@ _SPEC_VERSION = (b"x-computer-spec-version", b"1")
 class Services:
     machine: Machine
     library: Library
-    director: ScenarioPlayer
+    player: ScenarioPlayer
     settings: Settings
 
 

@@ -67,7 +67,7 @@ async def create_session(call: Call) -> dict[str, str]:
 async def run(call: Call, body: Goal) -> None:
     session, wanted = _running_session(call), Run(body.generation, body.text)
     selection = call.services.library.admissible(session, wanted)
-    call.services.director.start(session, wanted, selection)
+    call.services.player.start(session, wanted, selection)
 
 
 @routes.add(f"POST {SESSION}/steer", "admin.internal.steer", status=204, documented=False)
