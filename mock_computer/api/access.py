@@ -22,12 +22,25 @@ def attribute(call: Call) -> None:
 
 def enter(call: Call, sandbox: Sandbox) -> None:
     call.project, call.sandbox = sandbox.parent, sandbox
+    if sandbox.state == "running":
+        return
+    if sandbox.state == "pending":
+        raise Problem("sandbox-not-ready", "This sandbox is starting. Wait until it is `Running`.")
+    if sandbox.state == "failed":
+        raise Problem("sandbox-not-found", "This sandbox has failed. Delete it, and start anew.")
     if sandbox.state == "finished":
         raise Problem("computer-stopped", "This Computer has stopped. Attach it to a new sandbox.")
     if sandbox.state == "paused":
         raise Problem("sandbox-not-found", "This sandbox is paused. Resume it first.")
-    if sandbox.state == "released":
-        raise _gone()
+    raise _gone()
+
+
+def check_again(call: Call) -> None:
+    """After a wait, a request is refused as a new one would be."""
+    assert call.operation
+    session = call.agent_session
+    call.operation.access.check(call)
+    session.check_alive()  # its name may be another's by now
 
 
 def _token_owner(call: Call) -> Sandbox | Session | None:

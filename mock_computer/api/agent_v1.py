@@ -6,7 +6,7 @@ from starlette.responses import Response
 from typing_extensions import TypedDict
 
 from mock_computer.api import events_v1, streams, turns
-from mock_computer.api.access import COMPUTER, EITHER
+from mock_computer.api.access import COMPUTER, EITHER, check_again
 from mock_computer.api.events_v1 import Event, Result, Usage
 from mock_computer.domain import calls_v1
 from mock_computer.domain.events import Fact
@@ -148,6 +148,7 @@ async def cancel(call: Call) -> TaskStatus:
     """Answers once the turn has ended."""
     work = calls_v1.cancel(call.agent_session)
     await call.reply.wait_until(lambda: work.over, work.changed)
+    check_again(call)
     return _status(work.parent)
 
 
@@ -186,12 +187,14 @@ async def events(
 @routes.add("GET /turns", "agent.turns")
 async def index(call: Call) -> TurnIndex:
     task = Task.of(call.agent_session, 1)
-    return {"turns": [_summary(work) for work in task.works] if task else []}
+    return {
+        "turns": [_summary(work) for work in task.works if task.retains(work.leg)] if task else []
+    }
 
 
 @routes.add("GET /events/page", "agent.events_page")
 async def page(
-    call: Call, after: streams.After = 0, limit: streams.Limit = streams.PAGE
+    call: Call, after: streams.After = None, limit: streams.Limit = streams.PAGE
 ) -> EventPage:
     task = Task.of(call.agent_session, 1)
     facts, next_after, latest = streams.page_of(task.log if task else None, after, limit)

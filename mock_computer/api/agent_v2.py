@@ -7,9 +7,10 @@ from starlette.responses import Response
 from typing_extensions import TypedDict
 
 from mock_computer.api import events_v2, streams, turns
-from mock_computer.api.access import COMPUTER, EITHER
+from mock_computer.api.access import COMPUTER, EITHER, check_again
 from mock_computer.api.events_v2 import TurnEvent, TurnResult
 from mock_computer.domain import calls_v2
+from mock_computer.domain.problems import history_expired
 from mock_computer.domain.task import Task
 from mock_computer.domain.times import rfc3339
 from mock_computer.domain.work import Leg
@@ -140,7 +141,9 @@ async def status(call: Call, expected_task_id: str = "") -> TaskWithTurn:
 @routes.add("GET /turns", "agent.turns")
 async def index(call: Call, expected_task_id: str = "") -> Turns:
     task = calls_v2.guarded_task(call.agent_session, expected_task_id)
-    return {"turns": [_turn(leg) for leg in task.legs.values()] if task else []}
+    return {
+        "turns": [_turn(leg) for leg in task.legs.values() if task.retains(leg)] if task else []
+    }
 
 
 @routes.add("GET /turns/{turn_id}", "agent.wait")
@@ -149,7 +152,16 @@ async def wait(
 ) -> Turn:
     """Holds the read, in real time, while the turn is running or canceling."""
     leg = calls_v2.turn(call.agent_session, turn_id)
-    await call.reply.wait_until(lambda: leg.result, leg.parent.changed, seconds=wait_seconds)
+    sandbox, task = call.sandbox, leg.parent.parent
+    await call.reply.wait_until(
+        lambda: leg.result or sandbox.state != "running",
+        leg.parent.changed,
+        sandbox.changed,
+        seconds=wait_seconds,
+    )
+    check_again(call)
+    if not task.retains(leg):
+        raise history_expired(task.log.pruned_through)
     return _turn(leg)
 
 
@@ -171,7 +183,7 @@ async def events(
 @routes.add("GET /events/page", "agent.events_page")
 async def page(
     call: Call,
-    after: streams.After = 0,
+    after: streams.After = None,
     limit: streams.Limit = streams.PAGE,
     frames: Frames = "all",
     expected_task_id: str = "",

@@ -6,7 +6,7 @@ from urllib.parse import quote
 from starlette.responses import Response
 from typing_extensions import TypedDict
 
-from mock_computer.api.access import COMPUTER, EITHER
+from mock_computer.api.access import COMPUTER, EITHER, check_again
 from mock_computer.domain.artifacts import Artifact, Origin, Orphan, check_filename, newest_first
 from mock_computer.domain.problems import Problem
 from mock_computer.domain.times import rfc3339
@@ -95,7 +95,7 @@ async def upload(call: Call, filename: str = "") -> ArtifactInfo:
     too_large = Problem("artifact-too-large", "Keep an artifact within 100 MiB.")
     with disk.staging() as staged:
         await staged.receive(bodies.upload(call, MAX_ARTIFACT, too_large))
-        session.check_alive()
+        check_again(call)
         filename = session.secrets.redaction().text(filename)
         content_type = content_type_of(filename)
         blob = staged.keep_in(disk.blob_folder(session))

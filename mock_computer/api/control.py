@@ -1,7 +1,7 @@
 """Handing a session between the agent and a person."""
 
 from datetime import datetime
-from typing import Annotated, Any, Literal, NotRequired
+from typing import Annotated, Any, Literal
 
 from fastapi import Header, Query
 from starlette.responses import JSONResponse, Response
@@ -53,11 +53,6 @@ class ControlEvent(TypedDict):
     ts: str
     session_name: str
     epoch: int
-    controller: NotRequired[Controller]
-    trigger: NotRequired[str]
-    idle_paused: NotRequired[bool]
-    idle_deadline: NotRequired[str | None]
-    handoff_id: NotRequired[str]
 
 
 class DesktopToken(TypedDict):

@@ -8,7 +8,7 @@ from fastapi import Query
 from starlette.responses import Response
 from typing_extensions import TypedDict
 
-from mock_computer.api.access import EITHER
+from mock_computer.api.access import EITHER, check_again
 from mock_computer.domain.artifacts import check_filename
 from mock_computer.domain.problems import Problem
 from mock_computer.domain.times import rfc3339
@@ -70,5 +70,6 @@ async def write(call: Call, path: str = "") -> Attachment:
     too_large = Problem("payload-too-large", "Keep an attachment within 64 MiB.")
     with call.machine.disk.staging() as staged:
         await staged.receive(bodies.upload(call, MAX_ATTACHMENT, too_large))
+        check_again(call)
         call.machine.workspace(call.agent_session).attach(name, staged)
     return Attachment(root="attachments", relative_path=name, size=staged.size)

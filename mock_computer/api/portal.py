@@ -38,6 +38,9 @@ class Placement(Body):
     persistence_mode: Persistence | None = None
     location: Location | None = None
 
+    def named_location(self) -> dict[str, str] | None:
+        return self.location.model_dump(exclude_none=True) if self.location else None
+
 
 class Registration(Placement):
     computer_id: Text
@@ -131,7 +134,8 @@ async def control_token(call: Call) -> ControlToken:
 @routes.add("POST /computers", "computers.register", status=201)
 async def register(call: Call, body: Registration) -> ComputerInfo:
     computer_id = _well_formed(body.computer_id)
-    return _describe(Computer.register(call.project, computer_id, body.persistence_mode))
+    mode, location = body.persistence_mode, body.named_location()
+    return _describe(Computer.register(call.project, computer_id, mode, location))
 
 
 @routes.add("GET /computers/{id}", "computers.get")
@@ -152,21 +156,22 @@ async def attach(
 ) -> AttachCredentials:
     project, computer_id = call.project, _well_formed(call.path_params["id"])
     key = _capture_key(body)
-    if computer_id not in project.computers:
-        Computer(id=computer_id, parent=project)
-    computer = project.computer(computer_id)
-    if receipt := computer.receipts.get(idempotency_key):
+    known = project.computer(computer_id) if computer_id in project.computers else None
+    if known and (receipt := known.receipts.get(idempotency_key)):
         return cast(AttachCredentials, receipt.answer)
+    project.check_can_spend()
+    computer = known or Computer(id=computer_id, parent=project)
     computer.check_revision(body.expected_binding_revision)
-    Computer.register(project, computer_id, "persistent" if key else "ephemeral")
+    Computer.register(
+        project, computer_id, "persistent" if key else "ephemeral", body.named_location()
+    )
     grant = computer.grant(body.sandbox_id, body.pod_uid, body.coord_boot_id, key)
     expiry = rfc3339(real_now() + tokens.LIFETIME)
-    location = body.location or Location(country=_COUNTRIES[0])
     answer = AttachCredentials(
         bind_token=grant.id,
         broker_grant=grant.broker_grant,
         binding_revision=grant.revision,
-        location=location.model_dump(exclude_none=True),
+        location=computer.location or {"country": _COUNTRIES[0]},
         bind_token_expires_at=expiry,
         broker_grant_expires_at=expiry,
     )
@@ -184,8 +189,8 @@ async def locations() -> Locations:
 
 
 @routes.add("GET /project-policy", "portal.policy")
-async def policy() -> Policy:
+async def policy(call: Call) -> Policy:
     lifecycle = LifecyclePolicy(
         max_idle_timeout_seconds=MAX_IDLE // SECOND, max_runtime_age_seconds=MAX_AGE // SECOND
     )
-    return Policy(max_concurrent_computers=None, lifecycle=lifecycle)
+    return Policy(max_concurrent_computers=call.project.options.max_computers, lifecycle=lifecycle)

@@ -20,8 +20,10 @@ routes = Routes("", CONTROL_PLANE)
 _HOLD_SECONDS = 25
 _DEFAULT_IDLE_SECONDS = 1800
 _STATES = {
+    "pending": "Pending",
     "running": "Running",
     "paused": "Paused",
+    "failed": "Failed",
     "finished": "Stopping",
     "released": "Terminated",
 }
@@ -91,6 +93,8 @@ def _answer(sandbox: Sandbox, status: int = 200) -> Response:
     )
     if sandbox.state == "released":
         info["status"]["reason"] = "COMPUTE_RELEASED"
+    elif sandbox.failure:
+        info["status"]["reason"] = sandbox.failure
     if sandbox.idle_timeout is not None:
         info["lifecycle"] = Lifecycle(
             idle_timeout_seconds=sandbox.idle_timeout // SECOND,
@@ -118,13 +122,18 @@ async def create(call: Call, body: NewSandbox) -> Response:
     """With `create_id` it is repeatable, and `timeout` is an idle timeout."""
     seconds = _DEFAULT_IDLE_SECONDS if body.timeout is None else body.timeout
     idle_timeout = _idle_timeout("timeout", seconds) if body.create_id else None
-    sandbox = call.project.sandboxes_by_create_id.get(body.create_id or "") or Sandbox.start(
-        call.project,
-        Sandbox.new_id(),
-        metadata=body.metadata,
-        create_id=body.create_id or None,
-        idle_timeout=idle_timeout,
-    )
+    project = call.project
+    if (sandbox := project.sandboxes_by_create_id.get(body.create_id or "")) is None:
+        project.check_can_spend()
+        project.check_capacity()
+        sandbox = Sandbox.start(
+            project,
+            Sandbox.new_id(),
+            metadata=body.metadata,
+            create_id=body.create_id or None,
+            idle_timeout=idle_timeout,
+            pending=project.options.sandbox_start > 0,
+        )
     call.handling.made = sandbox.id
     return _answer(sandbox, 202)
 
@@ -144,9 +153,11 @@ async def get(call: Call, if_none_match: Annotated[str, Header()] = "") -> Respo
 
 
 @routes.add("DELETE /sandboxes/{id}", "sandboxes.delete", status=204)
-async def delete(call: Call) -> None:
-    """Releases it without a save."""
-    if sandbox := call.project.sandboxes.get(call.path_params["id"]):
+async def delete(call: Call, if_match: Annotated[str, Header()] = "") -> None:
+    """Releases it without a save. With `If-Match`, only if it is still as it was read."""
+    sandbox = call.project.sandboxes.get(call.path_params["id"])
+    if sandbox and sandbox.state != "released":
+        check_if_match(if_match or "*", sandbox.revision, "GET /sandboxes/{id}")
         sandbox.release()
     await call.machine.files_removed()
 
@@ -170,6 +181,7 @@ async def pause(call: Call) -> Response:
 @routes.add("POST /sandboxes/{id}/resume", "sandboxes.resume", status=202, shape=SandboxInfo)
 async def resume(call: Call) -> Response:
     sandbox = _sandbox(call)
+    call.project.check_can_spend()
     sandbox.resume()
     return _answer(sandbox, 202)
 
@@ -179,6 +191,7 @@ async def set_idle_timeout(
     call: Call, body: IdleTimeout, if_match: Annotated[str, Header()] = ""
 ) -> Response:
     idle_timeout, sandbox = _idle_timeout("seconds", body.seconds), _sandbox(call)
+    call.project.check_can_spend()
     check_if_match(if_match, sandbox.revision, "GET /sandboxes/{id}")
     sandbox.set_idle_timeout(idle_timeout)
     return _answer(sandbox)

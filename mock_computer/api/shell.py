@@ -49,7 +49,7 @@ async def execute(call: Call, body: Exec) -> EventStream:
     session.check_agent_drives()
     if session.terminal_lost:
         detail = f"The shell was lost. `POST /sessions/{session.name}/terminal/recreate` first."
-        raise Problem("terminal-lost", detail, code="terminal_lost")
+        raise Problem("terminal-lost", detail)
     timeout_ms = body.timeout_ms or DEFAULT_TIMEOUT_MS
     command = shell.start(body.command, cwd=body.cwd, timeout_ms=timeout_ms)
     session.note_activity()

@@ -2,38 +2,33 @@
 
 from typing import Annotated, Any, cast
 
-from pydantic import Field, field_validator
+from pydantic import AfterValidator, Field, field_validator
 from typing_extensions import TypedDict
 
 from mock_computer.api.access import COMPUTER
+from mock_computer.domain.options import VendorSkill
 from mock_computer.domain.problems import Problem
 from mock_computer.domain.skills import (
     NAME_PATTERN,
-    RESERVED_NAMES,
     SkillShelf,
     SkillVersion,
     Status,
+    not_a_route,
 )
 from mock_computer.web.bodies import Body, Text
 from mock_computer.web.call import Call
 from mock_computer.web.routing import Routes
 
 routes = Routes("/v1", COMPUTER)
+_ROLE_GUIDE = "computer-agent"  # the one skill of Pine's whose text is served
 
 
 class NewSkill(Body):
-    name: Annotated[str, Field(pattern=NAME_PATTERN)]
+    name: Annotated[str, Field(pattern=NAME_PATTERN), AfterValidator(not_a_route)]
     skill_md: Text
     reason: Text
     origin: str | None = None
     tainted: bool | None = None
-
-    @field_validator("name")
-    @classmethod
-    def _not_a_route(cls, name: str) -> str:
-        if name in RESERVED_NAMES:
-            raise ValueError(f"can't be `{name}`, which is a route under /v1/skills")
-        return name
 
 
 class Activation(Body):
@@ -123,6 +118,16 @@ def _skill(version: SkillVersion) -> Skill:
     )
 
 
+def _vendor_skill(shelf: SkillShelf, skill: VendorSkill) -> Skill:
+    return Skill(
+        name=skill.name,
+        description=skill.description,
+        origin="pine",
+        enabled=shelf.usable(skill.name),
+        switchable=True,
+    )
+
+
 @routes.add("POST /sessions/{name}/skills", "skills.register")
 async def register(call: Call, body: NewSkill) -> Draft:
     redaction = call.agent_session.secrets.redaction()
@@ -139,7 +144,9 @@ async def register(call: Call, body: NewSkill) -> Draft:
 
 @routes.add("GET /skills", "skills.list")
 async def list_active(call: Call) -> Skills:
-    return {"skills": [_skill(v) for v in _shelf(call).all_versions() if v.status == "active"]}
+    shelf = _shelf(call)
+    learned = [_skill(version) for version in shelf.all_versions() if version.status == "active"]
+    return {"skills": [_vendor_skill(shelf, skill) for skill in shelf.vendor.values()] + learned}
 
 
 @routes.add("GET /skills/drafts", "skills.drafts")
@@ -154,7 +161,12 @@ async def all_versions(call: Call) -> Versions:
 
 @routes.add("GET /skills/{name}", "skills.get")
 async def get(call: Call, name: str) -> SkillWithBody:
-    active = _shelf(call).active(name)
+    shelf = _shelf(call)
+    if skill := shelf.vendor.get(name):
+        if name != _ROLE_GUIDE:
+            raise Problem("forbidden", "Pine's own skills are listed, and their text isn't served.")
+        return {**_vendor_skill(shelf, skill), "version": 1, "body": skill.description}
+    active = shelf.active(name)
     return {**_skill(active), "version": active.number, "body": active.body}
 
 
@@ -188,6 +200,5 @@ async def deactivate(call: Call, name: str) -> Versions:
 
 @routes.add("PUT /skills/{name}/enabled", "skills.set_enabled")
 async def set_enabled(call: Call, name: str, body: Switch) -> Switched:
-    changed = _shelf(call).active(name).enabled != body.enabled
-    _shelf(call).switch(name, enabled=body.enabled)
+    changed = _shelf(call).switch(name, enabled=body.enabled)
     return Switched(skill=SkillSwitch(name=name, enabled=body.enabled), changed=changed)

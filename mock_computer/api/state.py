@@ -82,7 +82,7 @@ async def get(call: Call) -> SavedState:
         snapshot_id=computer.snapshot.id,
         computer_id=computer.id,
         component="live",
-        envelope_version=2,
+        envelope_version=3,
         size_bytes=computer.snapshot.size,
     )
 

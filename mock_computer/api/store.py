@@ -95,6 +95,13 @@ def _path(store: Store, name: str) -> str:
     return check_path(name.removeprefix(store.prefix))
 
 
+def _store_to_write(call: Call) -> Store:
+    """An SDK learns that the store is full only from a fresh token, which a 401 makes it get."""
+    if not (call.computer.store.writable or tokens.claims_of(call.bearer).get("full")):
+        raise Problem("unauthorized", "The store has filled up since this token was made.")
+    return call.computer.store
+
+
 def _named(call: Call, store: Store) -> StoredObject:
     return store.get(_path(store, call.path_params["object"]))
 
@@ -180,7 +187,7 @@ async def delete(call: Call) -> None:
 
 @routes.add(f"POST {_OBJECTS}/{{object}}/rewriteTo/b/{{target_bucket}}/o/{{target}}", "store.copy")
 async def copy(call: Call, target: str) -> Rewritten:
-    store, disk = call.computer.store, call.machine.disk
+    store, disk = _store_to_write(call), call.machine.disk
     source, path = _readable(call), _path(store, target)
     store.check_room(path, source.size)
     file_id = ids.random()
@@ -200,7 +207,7 @@ async def start_upload(
     x_upload_content_length: Annotated[int | None, Header(ge=0)] = None,
 ) -> Response:
     """Answers with the upload's URL in `Location`."""
-    store = call.computer.store
+    store = _store_to_write(call)
     upload = store.start_upload(
         _path(store, name or body.name or ""),
         body.content_type or x_upload_content_type or BYTES,

@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 from mock_computer.api import access, tokens
 from mock_computer.domain import ids
 from mock_computer.domain.problems import Problem
-from mock_computer.domain.store import LIMIT_BYTES, Link, check_path
+from mock_computer.domain.store import Link, check_path
 from mock_computer.domain.times import DAY, SECOND, real_now, rfc3339
 from mock_computer.web.bodies import Body, Text
 from mock_computer.web.call import Call
@@ -63,15 +63,16 @@ routes = Routes("", access.COMPUTER)
 async def token(call: Call, body: StoreTokenRequest) -> StoreToken:
     computer = call.project.computer(call.path_params["id"])
     sources = {other: call.project.computer(other).store.prefix for other in body.copy_from or ()}
+    claims = {"computer": computer.id, "reads": list(sources), "full": not computer.store.writable}
     return StoreToken(
-        access_token=tokens.mint(call.project, "store", computer=computer.id, reads=list(sources)),
+        access_token=tokens.mint(call.project, "store", **claims),
         expires_at=rfc3339(real_now() + tokens.LIFETIME),
         endpoint=call.origin,
         bucket=BUCKET,
         prefix=computer.store.prefix,
-        writable=computer.store.used < LIMIT_BYTES,
+        writable=computer.store.writable,
         used_bytes=computer.store.used,
-        limit_bytes=LIMIT_BYTES,
+        limit_bytes=computer.store.limit,
         copy_from=sources,
     )
 

@@ -14,7 +14,7 @@ from mock_computer.web.streaming import EventBatch, EventStream, data_line
 
 Render = Callable[[EventLog, Fact], Mapping[str, Any]]
 CursorHeader = Annotated[str, Header(alias="Last-Event-ID")]
-After = Annotated[int, Query(ge=0, lt=2**63)]
+After = Annotated[int | None, Query(ge=0, lt=2**63)]
 Limit = Annotated[int, Query(ge=1, description="Larger values count as 500.")]
 
 PAGE = 200
@@ -29,10 +29,11 @@ def parse_cursor(text: str) -> int | None:
     return int(text) if text else None
 
 
-def page_of(log: EventLog | None, after: int, limit: int) -> tuple[list[Fact], int, int]:
+def page_of(log: EventLog | None, after: int | None, limit: int) -> tuple[list[Fact], int, int]:
     """The facts, `next_after` and `latest_event_id`."""
     if log is None:
-        return [], after, 0
+        return [], after or 0, 0
+    after = log.checked_cursor(after)
     facts = log.page(after, min(limit, _LARGEST_PAGE))
     return facts, facts[-1].id if facts else after, log.latest_id
 
@@ -55,10 +56,11 @@ def follow(
     a kind of fact to leave out.
     """
     handling = call.handling
-    handling.cursor, handling.first_new_event = cursor, log.position_after(cursor or 0)
+    after = log.checked_cursor(cursor)
+    handling.cursor, handling.first_new_event = cursor, log.position_after(after)
     subscription = Subscription(
         log,
-        cursor or 0,
+        after,
         redeliver=call.project.options.redeliver if redeliver else 0,
         rewind=call.rewind,
         is_last=is_last,

@@ -1,13 +1,14 @@
 """Flags that several commands share. Each can also come from `MOCK_COMPUTER_<OPTION>`."""
 
+import json
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import click
 from pydantic import ValidationError
 
-from mock_computer.domain.options import ProjectOptions
+from mock_computer.domain.options import ProjectOptions, VendorSkill
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -42,12 +43,15 @@ def project_flags(command: Command) -> Command:
     defaults = ProjectOptions().model_dump()
     for name, field in reversed(ProjectOptions.model_fields.items()):
         spelled, default = _spelled(name), defaults[name]
-        attributes: dict[str, Any] = {"help": f"{field.description}  [default: {default}]"}
+        shown = "none" if default in (None, ()) else default
+        attributes: dict[str, Any] = {"help": f"{field.description}  [default: {shown}]"}
         if isinstance(default, bool):
             spelled += f"/--no-{name}"
-        elif choices := get_args(field.annotation):
-            attributes["type"] = click.Choice(choices)
-        elif isinstance(default, int):
+        elif get_origin(field.annotation) is Literal:
+            attributes["type"] = click.Choice(get_args(field.annotation))
+        elif isinstance(default, tuple):
+            attributes |= {"type": read_by(json.loads), "metavar": "JSON"}
+        elif isinstance(default, int | None):
             attributes["type"] = int
         else:
             attributes["metavar"] = "DURATION"
@@ -60,15 +64,22 @@ def project_options(given: Mapping[str, object]) -> ProjectOptions:
         return ProjectOptions.model_validate({k: v for k, v in given.items() if v is not None})
     except ValidationError as failure:
         error = failure.errors()[0]
+        name, *inside = map(str, error["loc"])
         reason = error["msg"].removeprefix("Value error, ").removeprefix("Input ")
-        raise click.UsageError(f"{_spelled(str(error['loc'][0]))} {reason}.") from None
+        if inside or error["type"] == "tuple_type":
+            from mock_computer.web.errors import field_problem  # which imports Starlette
+
+            reason = field_problem(error | {"loc": inside}, VendorSkill.model_fields).detail[:-1]
+        raise click.UsageError(f"{_spelled(name)} {reason}.") from None
 
 
 def as_flags(options: ProjectOptions) -> Iterator[str]:
     for name, value in options.model_dump(exclude_unset=True).items():
         if isinstance(value, bool):
             yield _spelled(name if value else f"no_{name}")
-        else:
+        elif isinstance(value, tuple):
+            yield f"{_spelled(name)}={json.dumps(value)}"
+        elif value is not None:
             yield f"{_spelled(name)}={value}"
 
 

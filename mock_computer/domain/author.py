@@ -78,6 +78,7 @@ class AuthorRun(Record):
         name: str | None = None,
         opening: str | None = None,
     ) -> AuthorRun:
+        session.project.check_can_open_turn()
         if any(not run.over for run in session.author_runs.values()):
             detail = "This session has an author run in flight. Wait for its result, or cancel it."
             raise Problem("author-in-flight", detail)

@@ -66,6 +66,7 @@ def answer(session: Session, turn_id: str, text: str, secrets: Mapping[str, str]
     same = (text, session.secrets.redaction(secrets).text(text))
     if question and question.next_leg_id and question.answer in same:
         return turn(session, question.next_leg_id)
+    session.project.check_can_open_turn()
     session.check_agent_drives()
     _check_latest(leg)
     if leg.parent.question is None:

@@ -32,6 +32,19 @@ class Snapshot:
     size: int
 
 
+def revision_conflict(computer: Computer | None) -> Problem:
+    revision, sandbox_id = (computer.revision, computer.sandbox_id) if computer else (0, None)
+    return Problem(
+        "precondition-failed",
+        f"The binding revision is {revision}. Adopt that binding, or attach with it.",
+        type="urn:pinesandbox:problem:binding-revision-conflict",
+        reason="binding_revision_changed",
+        current_revision=revision,
+        current_binding_revision=revision,
+        current_sandbox_id=sandbox_id or "",
+    )
+
+
 class Computer(Record):
     id: str
     parent: Project
@@ -41,6 +54,8 @@ class Computer(Record):
     snapshot: Snapshot | None = None
     store_writes: int = 0
     deleted: bool = False
+    location: dict[str, str] | None = None  # the last that a client named
+    disabled_vendor_skills: tuple[str, ...] = ()
 
     def attach(self) -> None:
         self.parent.computers[self.id] = self
@@ -50,7 +65,13 @@ class Computer(Record):
         self.store = Store(self)
 
     @classmethod
-    def register(cls, project: Project, computer_id: str, mode: Persistence | None) -> Computer:
+    def register(
+        cls,
+        project: Project,
+        computer_id: str,
+        mode: Persistence | None,
+        location: dict[str, str] | None,
+    ) -> Computer:
         computer = project.computers.get(computer_id) or cls(id=computer_id, parent=project)
         if computer.deleted:
             raise Problem("invalid-transition", "This Computer was deleted. Use a new id.")
@@ -59,19 +80,12 @@ class Computer(Record):
                 "invalid-transition", f"This Computer is {computer.persistence} for good."
             )
         computer.persistence = computer.persistence or mode
+        computer.location = location or computer.location
         return computer
 
     def check_revision(self, expected: int) -> None:
         if expected != self.revision:
-            raise Problem(
-                "precondition-failed",
-                f"The binding revision is {self.revision}. Adopt that binding, or attach with it.",
-                type="urn:pinesandbox:problem:binding-revision-conflict",
-                reason="binding_revision_changed",
-                current_revision=self.revision,
-                current_binding_revision=self.revision,
-                current_sandbox_id=self.sandbox_id or "",
-            )
+            raise revision_conflict(self)
 
     def grant(self, sandbox_id: str, pod_uid: str, boot_id: str, key: CaptureKey | None) -> Grant:
         self.revision += 1

@@ -25,6 +25,7 @@ class Control(Record):
     version: int = 1
     idle_paused: bool = False
     idle_deadline: int | None = None
+    next_handoff_fails: bool = False
 
     def attach(self) -> None:
         self.parent.control = self
@@ -51,6 +52,8 @@ class Control(Record):
         before = (self.idle_paused, self.idle_deadline)
         if idle_paused is not None and idle_paused != self.idle_paused:
             self.idle_paused = idle_paused
+            if self.human:  # which holds the sandbox's idle countdown off only while unpaused
+                self.parent.note_activity()
             if not idle_paused and self.idle_deadline is not None and self.idle_deadline <= now:
                 self.idle_deadline = now + IDLE_LIMIT
         if idle_deadline is not None and self.human:
@@ -85,16 +88,21 @@ class Control(Record):
         self._announce("controller_changed", controller=controller, trigger=trigger)
         if not self.human:
             self.idle_paused = False
-            handoff = Handoff(
-                id=f"{session.name}:{sandbox.control_epoch}",
-                parent=self,
-                started_at=spell_began,
-                ended_at=now,
-                url=session.secrets.redaction().text(session.browser.url),
-            )
-            self._announce("handoff_completed", handoff_id=handoff.id)
+            self._record_handoff(spell_began, now)
         if session.task:
             session.task.note_control_change(trigger)
+
+    def _record_handoff(self, began: int, now: int) -> None:
+        session = self.parent
+        handoff_id = f"{session.name}:{session.parent.control_epoch}"
+        if self.next_handoff_fails:
+            self.next_handoff_fails = False
+            failure = {"reason": "snapshot_timeout", "partial": False}
+            self._announce("handoff_failed", handoff_id=handoff_id, **failure)
+        else:
+            url = session.secrets.redaction().text(session.browser.url)
+            Handoff(id=handoff_id, parent=self, started_at=began, ended_at=now, url=url)
+            self._announce("handoff_completed", handoff_id=handoff_id)
 
     def _announce(self, kind: ControlKind, **data: object) -> None:
         session = self.parent

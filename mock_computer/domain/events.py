@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from mock_computer.domain import ids
 from mock_computer.domain.frozen import frozen
+from mock_computer.domain.problems import history_expired
 from mock_computer.domain.records import Record
 from mock_computer.domain.results import Result, Usage
 from mock_computer.domain.signals import Signal
@@ -27,7 +28,7 @@ TaskState = Literal["idle", "running", "paused"]
 ActionKind = Literal[
     "reasoning", "step", "visit", "write", "screenshot", "command_started", "emitted"
 ]
-ControlKind = Literal["controller_changed", "idle_changed", "handoff_completed"]
+ControlKind = Literal["controller_changed", "idle_changed", "handoff_completed", "handoff_failed"]
 FactKind = Literal[
     ActionKind,
     ControlKind,
@@ -69,6 +70,7 @@ class EventLog(Record):
     id: str = "log"
     parent: Task | AuthorRun | Control
     gap_seed: int | None = None
+    pruned_through: int = 0  # these facts are hidden from clients, and kept for the harness
 
     def attach(self) -> None:
         self.parent.log = self
@@ -104,6 +106,12 @@ class EventLog(Record):
     def position_after(self, cursor: int) -> int:
         return bisect_right(self.facts, cursor, key=attrgetter("id"))
 
+    def checked_cursor(self, cursor: int | None) -> int:
+        """Without a cursor, a reader starts with the oldest fact that is retained."""
+        if cursor is not None and cursor < self.pruned_through:
+            raise history_expired(self.pruned_through)
+        return self.pruned_through if cursor is None else cursor
+
     def page(self, after: int, limit: int) -> list[Fact]:
         start = self.position_after(after)
         return self.facts[start : start + limit]
@@ -134,10 +142,11 @@ class Subscription:
         self._cursor = cursor
         self._is_last = is_last
         self._known = start = log.position_after(cursor)
-        earliest = max(start - redeliver, 0)
+        oldest = log.position_after(log.pruned_through)
+        earliest = max(start - redeliver, oldest)
         while start > earliest and log.facts[start - 1].kind not in _BOUNDARIES:
             start -= 1
-        self._position = max(self._known - rewind, 0) if rewind else start
+        self._position = max(self._known - rewind, oldest) if rewind else start
         log.subscriptions.add(self)
 
     @property

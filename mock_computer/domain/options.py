@@ -1,8 +1,20 @@
-from typing import Literal
+from collections import Counter
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator
 
+from mock_computer.domain.skills import NAME_PATTERN, not_a_route
+from mock_computer.domain.store import LIMIT_BYTES
 from mock_computer.domain.times import Duration
+
+
+class VendorSkill(BaseModel):
+    """One of Pine's own skills, which comes with the account."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
+
+    name: Annotated[str, Field(pattern=NAME_PATTERN), AfterValidator(not_a_route)]
+    description: str = ""
 
 
 class ProjectOptions(BaseModel):
@@ -27,6 +39,21 @@ class ProjectOptions(BaseModel):
     unmatched: Literal["default", "error"] = Field(
         default="default", description="What a goal gets when no scenario matches it."
     )
+    skills: tuple[VendorSkill, ...] = Field(
+        default=(), strict=False, description="Pine's own skills, each a name and a description."
+    )
+    sandbox_start: Duration = Field(
+        default="0s", validate_default=True, description="How long a new sandbox is Pending."
+    )
+    max_computers: int | None = Field(
+        default=None,
+        ge=0,
+        le=1_000_000,
+        description="Sandboxes at a time, besides the one that a project starts with.",
+    )
+    store_limit: int = Field(
+        default=LIMIT_BYTES, ge=0, le=2**53, description="Bytes that fill an artifact store."
+    )
 
     @field_validator("keepalive")
     @classmethod
@@ -34,6 +61,14 @@ class ProjectOptions(BaseModel):
         if not interval:
             raise ValueError("must be at least 1ms")
         return interval
+
+    @field_validator("skills")
+    @classmethod
+    def _distinct(cls, skills: tuple[VendorSkill, ...]) -> tuple[VendorSkill, ...]:
+        for name, count in Counter(skill.name for skill in skills).items():
+            if count > 1:
+                raise ValueError(f"names `{name}` more than once")
+        return skills
 
     def overlaid(self, other: "ProjectOptions") -> "ProjectOptions":
         """These options, but for those that were given explicitly in `other`."""

@@ -1,5 +1,6 @@
 """Pine's problem types, and the exception that carries one."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -98,6 +99,24 @@ CATALOGUE: dict[str, tuple[int, bool]] = {
     "wrong-pod-uid": (409, False),
 }
 
+# What the portal and the control plane refuse with. code: (status, retryable)
+CODES: dict[str, tuple[int, bool]] = {
+    "API_ACCESS_DISABLED": (403, False),
+    "COMPUTER_CAPACITY_EXCEEDED": (429, False),
+    "COMPUTER_CREATE_BUSY": (503, True),
+    "COMPUTER_CREATE_RATE_LIMITED": (429, True),
+    "COMPUTER_START_TIMEOUT": (504, False),
+    "IDEMPOTENCY_RECEIPT_EXPIRED": (409, False),
+    "INSUFFICIENT_SCOPE": (403, False),
+    "INVALID_API_KEY": (401, False),
+    "KUBERNETES::POD_READY_TIMEOUT": (504, False),
+    "PROJECT_ACCESS_DENIED": (403, False),
+    "PROJECT_SUSPENDED": (403, False),
+    "RATE_LIMITED": (429, True),
+    "SPEND_LIMIT_REACHED": (403, False),
+}
+_CODES_WITH_A_REASON = ("API_ACCESS_DISABLED", "PROJECT_SUSPENDED", "SPEND_LIMIT_REACHED")
+
 
 class Problem(Exception):
     """A refusal. `detail` says what to do next; `extra` adds or replaces document fields."""
@@ -106,9 +125,30 @@ class Problem(Exception):
         super().__init__(detail)
         usual_status, self.retryable = CATALOGUE[slug]
         self.slug = slug
+        self.code = slug.replace("-", "_").upper()  # as the control plane spells it
         self.detail = detail
         self.status = status or usual_status
         self.extra = extra
+        if slug == "terminal-lost":
+            extra["code"] = "terminal_lost"
+
+
+class CodedProblem(Problem):
+    """A refusal that Pine names by a code. One that isn't in `CODES` needs a status."""
+
+    def __init__(self, code: str, detail: str, *, status: int = 0) -> None:
+        usual_status, retryable = CODES.get(code, (0, False))
+        slug = re.sub(r"[^a-z0-9]+", "-", code.lower())
+        fields = {"type": f"urn:pinesandbox:problem:{slug}", "code": code}
+        if code in _CODES_WITH_A_REASON:
+            fields["reason"] = code.lower()
+        super().__init__("forbidden", detail, status=status or usual_status, **fields)
+        self.slug, self.retryable, self.code = slug, retryable, code
+
+
+def history_expired(pruned_through: int) -> Problem:
+    detail = f"Events up to {pruned_through} are gone. Read the task, and go on from that id."
+    return Problem("history-expired", detail, pruned_through=pruned_through)
 
 
 def invalid(field: str, reason: str) -> Problem:

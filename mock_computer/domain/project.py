@@ -6,14 +6,18 @@ from mock_computer.domain import ids
 from mock_computer.domain.clock import MANUAL_START, Clock
 from mock_computer.domain.computer import Computer, Grant
 from mock_computer.domain.options import ProjectOptions
-from mock_computer.domain.problems import Problem
+from mock_computer.domain.problems import CodedProblem, Problem
 from mock_computer.domain.records import Record
+from mock_computer.domain.results import Ending
 from mock_computer.domain.sandbox import Sandbox
 from mock_computer.domain.signals import Signal
 
 if TYPE_CHECKING:
     from mock_computer.domain.session import Session
     from mock_computer.domain.world import World
+
+# Apps tell this limit from a lack of credits by the words "monthly spend limit".
+_SPENT = "The project's monthly spend limit is used up. Raise it to go on."
 
 
 class Project(Record):
@@ -27,6 +31,7 @@ class Project(Record):
     sandbox_id: str
     computer_id: str
     life: str  # random, and new after a reset: it names the folder
+    spend_limit_reached: bool = False
 
     def attach(self) -> None:
         self.world.projects[self.id] = self.world.projects_by_key[self.api_key] = self
@@ -105,6 +110,33 @@ class Project(Record):
         if computer is None or computer.deleted:
             raise Problem("not-found", "This Computer is unknown or was deleted. Create a new one.")
         return computer
+
+    def check_capacity(self) -> None:
+        """The sandbox that a project starts with isn't counted, since no client asked for it."""
+        if (limit := self.options.max_computers) is None:
+            return
+        taken = (s for s in self.sandboxes.values() if s.state != "released")
+        if sum(sandbox.id != self.sandbox_id for sandbox in taken) >= limit:
+            detail = f"This project may run {limit} at a time. Stop another Computer first."
+            raise CodedProblem("COMPUTER_CAPACITY_EXCEEDED", detail)
+
+    def check_can_spend(self) -> None:
+        if self.spend_limit_reached:
+            raise CodedProblem("SPEND_LIMIT_REACHED", _SPENT)
+
+    def check_can_open_turn(self) -> None:
+        if self.spend_limit_reached:
+            raise Problem("lease-expired", _SPENT, reason="spend_limit_reached")
+
+    def reach_spend_limit(self) -> None:
+        self.spend_limit_reached = True
+        ending = Ending.because("spend_limit_reached", _SPENT)
+        for sandbox in self.sandboxes.values():
+            for session in sandbox.sessions.values():
+                if session.work and session.busy:
+                    session.work.stop(ending)
+                for run in session.author_runs.values():
+                    run.end(ending)
 
     def open_gate(self, name: str) -> None:
         self.open_gates.add(name)

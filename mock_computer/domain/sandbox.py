@@ -23,7 +23,7 @@ MAX_IDLE = DAY
 MAX_AGE = 7 * DAY
 _STOP_BEFORE_DEADLINE = 12 * MINUTE
 
-State = Literal["running", "paused", "finished", "released"]
+State = Literal["pending", "running", "paused", "failed", "finished", "released"]
 
 
 class Sandbox(Record):
@@ -38,6 +38,7 @@ class Sandbox(Record):
     create_id: str | None = None
     idle_timeout: int | None = None
     state: State = "running"
+    failure: str | None = None  # the reason, once it has failed
     revision: int = 1  # changes with the state or the idle timeout, and with nothing else
 
     computer_id: str | None = None
@@ -64,6 +65,7 @@ class Sandbox(Record):
         self.links: dict[str, Link] = {}
         self.changed: Signal[[]] = Signal()
         self._stop_timer = Timer(self.clock, self._stop_if_due)
+        self._start_timer = Timer(self.clock, self._run)
 
     @staticmethod
     def new_id() -> str:
@@ -78,6 +80,7 @@ class Sandbox(Record):
         metadata: dict[str, str] | None = None,
         create_id: str | None = None,
         idle_timeout: int | None = None,
+        pending: bool = False,
     ) -> Sandbox:
         now = project.clock.now()
         sandbox = cls(
@@ -91,8 +94,9 @@ class Sandbox(Record):
             metadata=metadata or {},
             create_id=create_id,
             idle_timeout=idle_timeout,
+            state="pending" if pending else "running",
         )
-        sandbox._set_stop_timer()
+        sandbox._set_timers()
         project.world.sandbox_started.emit(sandbox)
         return sandbox
 
@@ -148,6 +152,12 @@ class Sandbox(Record):
         self.finish()
         self.release()
 
+    def fail(self, reason: str) -> None:
+        """Loses what runs in it, without a save. It lingers until it is released."""
+        self._end_sessions(lost=True)
+        self.failure = reason
+        self._enter("failed")
+
     def release(self, *, lost: bool = False) -> None:
         if self.state == "released":
             return
@@ -169,6 +179,9 @@ class Sandbox(Record):
     def resume(self) -> None:
         if self.state != "paused":
             raise Problem("invalid-transition", "Only a paused sandbox can resume.", status=409)
+        self._run()
+
+    def _run(self) -> None:
         self.active_at = self.clock.now()
         self._enter("running")
 
@@ -178,7 +191,7 @@ class Sandbox(Record):
         self.world.shells_stopped.emit(list(self.sessions.values()))
         for session in self.sessions.values():
             session.restart()
-        self._set_stop_timer()
+        self._set_timers()
 
     def leave_indexes(self) -> None:
         del self.world.sandboxes[self.id]
@@ -205,7 +218,7 @@ class Sandbox(Record):
 
     def _revise(self) -> None:
         self.revision += 1
-        self._set_stop_timer()
+        self._set_timers()
         self.changed.emit()
 
     def note_activity(self) -> None:
@@ -214,7 +227,7 @@ class Sandbox(Record):
         self._set_stop_timer()
 
     def set_idle_timeout(self, idle_timeout: int) -> None:
-        if self.idle_timeout is None or self.state == "finished":
+        if self.idle_timeout is None or self.state in ("failed", "finished"):
             detail = "Only a live sandbox that was made with a `create_id` has an idle timeout."
             raise Problem("invalid-transition", detail, status=409)
         if idle_timeout != self.idle_timeout:
@@ -228,14 +241,21 @@ class Sandbox(Record):
 
     @property
     def stop_at(self) -> int | None:
-        held = self.state == "paused" or any(s.keeps_awake for s in self.sessions.values())
-        return self._stop_time(held=held)
+        busy = any(session.keeps_awake for session in self.sessions.values())
+        return self._stop_time(held=busy or self.state in ("pending", "paused"))
 
     def _stop_time(self, *, held: bool) -> int | None:
-        if self.idle_timeout is None or self.state == "released":
+        if self.idle_timeout is None or self.state in ("failed", "released"):
             return None
         latest = self.created_at + MAX_AGE - _STOP_BEFORE_DEADLINE
         return latest if held else min(latest, self.active_at + self.idle_timeout)
+
+    def _set_timers(self) -> None:
+        if self.state == "pending":
+            self._start_timer.set(self.created_at + self.parent.options.sandbox_start)
+        else:
+            self._start_timer.cancel()
+        self._set_stop_timer()
 
     def _set_stop_timer(self) -> None:
         # Set for the earliest possible moment; what holds the stop off is looked at only then.

@@ -109,7 +109,9 @@ class Session(Record):
 
     @property
     def keeps_awake(self) -> bool:
-        return self.control.human or (self.work is not None and self.work.question is None)
+        if self.control.human:  # whose control could otherwise last for ever
+            return not self.control.idle_paused
+        return self.work is not None and self.work.question is None
 
     def artifact(self, artifact_id: str) -> Artifact:
         if artifact := self.artifacts.get(artifact_id):
@@ -174,7 +176,7 @@ class Session(Record):
         self.world.shells_stopped.emit([self])
         self.close()
         self.parent.unsaved = True
-        if self.control.human:  # which held the idle countdown off until now
+        if self.keeps_awake:  # so the idle countdown starts now
             self.parent.note_activity()
         if clean:
             self.world.files_discarded.emit(self)

@@ -1,4 +1,4 @@
-"""A Computer's learned skills. A version's content never changes; its status does."""
+"""A Computer's skills: Pine's own, and learned ones. A version's content never changes."""
 
 from __future__ import annotations
 
@@ -11,10 +11,17 @@ from mock_computer.domain.times import rfc3339
 
 if TYPE_CHECKING:
     from mock_computer.domain.computer import Computer
+    from mock_computer.domain.options import VendorSkill
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
 RESERVED_NAMES = ("drafts", "versions")
 Status = Literal["pending", "active", "inactive", "deleted"]
+
+
+def not_a_route(name: str) -> str:
+    if name in RESERVED_NAMES:
+        raise ValueError(f"can't be `{name}`, which is a route under /v1/skills")
+    return name
 
 
 class SkillVersion(Record):
@@ -58,6 +65,10 @@ class SkillShelf:
         self._computer = computer
         self.by_name: dict[str, list[SkillVersion]] = {}
 
+    @property
+    def vendor(self) -> dict[str, VendorSkill]:
+        return {skill.name: skill for skill in self._computer.parent.options.skills}
+
     def all_versions(self) -> list[SkillVersion]:
         return [version for versions in self.by_name.values() for version in versions]
 
@@ -79,6 +90,8 @@ class SkillShelf:
         raise Problem("not-found", "This skill has no active version. Activate one first.")
 
     def usable(self, name: str) -> bool:
+        if name in self.vendor:
+            return name not in self._computer.disabled_vendor_skills
         return any(v.status == "active" and v.enabled for v in self.by_name.get(name, ()))
 
     def draft(
@@ -99,12 +112,21 @@ class SkillShelf:
             enabled=all(version.enabled for version in earlier),
         )
 
-    def switch(self, name: str, *, enabled: bool) -> None:
-        for version in self.versions(name):
-            version.enabled = enabled
+    def switch(self, name: str, *, enabled: bool) -> bool:
+        """Tells whether that was a change."""
+        changed = self.usable(name) != enabled
+        if name in self.vendor:
+            others = tuple(off for off in self._computer.disabled_vendor_skills if off != name)
+            self._computer.disabled_vendor_skills = others if enabled else (*others, name)
+        else:
+            for version in self.versions(self.active(name).name):
+                version.enabled = enabled
+        return changed
 
     def activate(self, name: str, number: int) -> SkillVersion:
         version = self.version(name, number)
+        if name in self.vendor:
+            raise Problem("invalid-transition", "One of Pine's skills has this name. Use another.")
         if version.status == "deleted":
             raise Problem("invalid-transition", "This version was deleted. Activate another.")
         if version.status != "active":

@@ -24,7 +24,7 @@ def check_path(path: str) -> str:
 
 
 def full() -> Problem:
-    return Problem("artifact-too-large", "The store holds 1 GiB. Delete something first.")
+    return Problem("artifact-too-large", "The store has no room for this. Delete something first.")
 
 
 class Upload(Record):
@@ -94,9 +94,19 @@ class Store:
             raise Problem("artifact-not-found", "The store has no such file. List it to see them.")
         return self.objects[path]
 
+    @property
+    def limit(self) -> int:
+        return self.computer.parent.options.store_limit
+
+    @property
+    def writable(self) -> bool:
+        return self.used < self.limit
+
     def room_for(self, path: str) -> int:
+        """As at Pine, the write that fills a store may overshoot a small limit."""
+        free = max(self.limit, LIMIT_BYTES) - self.used if self.writable else 0
         replaced = self.objects.get(path)
-        return LIMIT_BYTES - self.used + (replaced.size if replaced else 0)
+        return free + (replaced.size if replaced else 0)
 
     def check_room(self, path: str, size: int) -> None:
         if size > self.room_for(path):

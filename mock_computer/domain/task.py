@@ -49,6 +49,7 @@ class Run:
                 raise invalid("skills", reason)
 
     def check_state(self, session: Session) -> None:
+        session.project.check_can_open_turn()
         Task.of(session, self.generation)
         session.check_agent_drives()
         session.check_not_busy()
@@ -141,6 +142,10 @@ class Task(Record):
         if work.question:
             return "paused", "needs_input"
         return ("paused", "human_control") if self.parent.control.human else ("running", None)
+
+    def retains(self, leg: Leg) -> bool:
+        """A turn is pruned with the last of its events, unless it is the latest."""
+        return leg.last_event_id > self.log.pruned_through or leg is self.works[-1].leg
 
     def next_turn_id(self) -> str:
         return ids.derived("turn", self.id, len(self.legs))

@@ -80,7 +80,7 @@ class FaultRule(BaseModel):
     async def head(self, strike: Strike, message: Message) -> None:
         await strike.reply.send(message)
 
-    async def body(self, strike: Strike, piece: Piece) -> None:
+    async def piece(self, strike: Strike, piece: Piece) -> None:
         await strike.send(piece)
 
     @classmethod
@@ -141,7 +141,7 @@ class StreamRule(FaultRule):
     async def event(self, strike: Strike, event: Piece) -> None:
         raise NotImplementedError
 
-    async def body(self, strike: Strike, piece: Piece) -> None:
+    async def piece(self, strike: Strike, piece: Piece) -> None:
         if not piece.ends:
             await strike.send(piece)
         for event in piece.events():

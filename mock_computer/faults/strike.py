@@ -97,4 +97,4 @@ class Strike:
             position = message["events"].start if "events" in message else 0
             ends = list(accumulate(map(len, message.get("frames", ()))))
             data, more = message.get("body", b""), message.get("more_body", False)
-            await self.rule.body(self, Piece(data, more, position, ends))
+            await self.rule.piece(self, Piece(data, more, position, ends))

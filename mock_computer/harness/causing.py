@@ -3,7 +3,7 @@
 import binascii
 from typing import Any, Literal, NotRequired, Self
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 from typing_extensions import TypeAliasType, TypedDict
 
 from mock_computer.domain.artifacts import check_filename
@@ -37,6 +37,10 @@ class Incident(AdminBody):
     filename: str | None = None
     text: str | None = None
     base64: str | None = None
+    reason: str | None = Field(default=None, min_length=1, description="For `fail_sandbox`.")
+    through: int | None = Field(
+        default=None, ge=1, description="For `prune_history`: the last event id to go."
+    )
 
     @model_validator(mode="after")
     def _fields_suit_kind(self) -> Self:
@@ -45,6 +49,9 @@ class Incident(AdminBody):
             raise ValueError("Only `download` takes `filename`, `text` or `base64`.")
         if self.kind == "download" and (contents != 1 or self.filename is None):
             raise ValueError("`download` needs `filename`, and either `text` or `base64`.")
+        for field, kind in (("reason", "fail_sandbox"), ("through", "prune_history")):
+            if self.kind != kind and getattr(self, field) is not None:
+                raise ValueError(f"Only `{kind}` takes `{field}`.")
         return self
 
     def content(self) -> bytes:
@@ -140,11 +147,13 @@ async def clear_faults(call: Call) -> None:
 @routes.add("POST /incidents", "admin.incidents.cause")
 async def cause_incident(call: Call, body: Incident) -> Happened:
     """On the project's first Computer, unless `sandbox_id` names another."""
-    sandbox = call.project.sandbox(body.sandbox_id or call.project.first_sandbox().id)
+    sandbox = call.project.first_sandbox()
+    if body.sandbox_id or body.kind != "spend_limit":  # which needs no sandbox to be running
+        sandbox = call.project.sandbox(body.sandbox_id or sandbox.id)
     session = None if body.session is None else sandbox.session(body.session)
     happened = Happened(kind=body.kind, sandbox_id=sandbox.id)
     if body.kind != "download":
-        incidents.cause(body.kind, sandbox, session)
+        incidents.cause(body.kind, sandbox, session, reason=body.reason, through=body.through)
         return happened
     if sandbox.computer_id is None:
         raise Problem("not-bound", "Nothing downloads on a sandbox that has no Computer yet.")

@@ -2,18 +2,39 @@
 
 from typing import Literal
 
-from mock_computer.domain.problems import invalid
+from mock_computer.domain.problems import Problem, invalid
 from mock_computer.domain.sandbox import Sandbox
 from mock_computer.domain.session import Session
 
 IncidentKind = Literal[
-    "restart_services", "lose_terminal", "reject_tokens", "expire_lease", "lose_sandbox"
+    "restart_services",
+    "lose_terminal",
+    "reject_tokens",
+    "expire_lease",
+    "lose_sandbox",
+    "fail_sandbox",
+    "spend_limit",
+    "prune_history",
+    "fail_handoff",
 ]
+_OF_A_SESSION = ("lose_terminal", "prune_history", "fail_handoff")
 
 
-def cause(kind: IncidentKind, sandbox: Sandbox, session: Session | None) -> None:
-    if kind == "lose_terminal" and session is None:
-        raise invalid("session", "is required: say whose terminal is lost.")
+def cause(
+    kind: IncidentKind,
+    sandbox: Sandbox,
+    session: Session | None,
+    *,
+    reason: str | None = None,
+    through: int | None = None,
+) -> None:
+    if kind in _OF_A_SESSION and session is None:
+        raise invalid("session", f"is required: `{kind}` happens to one session.")
+    if kind == "prune_history" and session:
+        if session.task is None:
+            raise Problem("task-not-found", "This session has no events yet. Send a `run` first.")
+        if through and through > (latest := session.task.log.latest_id):
+            raise invalid("through", f"must be at most {latest}, the id of the latest event.")
     sandbox.world.incident_caused.emit(kind, sandbox, session)
     match kind:
         case "restart_services":
@@ -26,3 +47,12 @@ def cause(kind: IncidentKind, sandbox: Sandbox, session: Session | None) -> None
             sandbox.lease_expired = True
         case "lose_sandbox":
             sandbox.release(lost=True)
+        case "fail_sandbox":
+            sandbox.fail(reason or "STOPPED_UNEXPECTEDLY")
+        case "spend_limit":
+            sandbox.parent.reach_spend_limit()
+        case "prune_history" if session and session.task:
+            log = session.task.log
+            log.pruned_through = max(log.pruned_through, through or log.latest_id)
+        case "fail_handoff" if session:
+            session.control.next_handoff_fails = True

@@ -40,6 +40,20 @@ MIGRATIONS = [
         SELECT body FROM records WHERE key > work.key || 'leg:' AND key < work.key || 'leg;'
         ORDER BY +position DESC LIMIT 1  -- the plus keeps the search on the index of keys
     )) WHERE kind = 'work';
+    UPDATE records SET body = json_patch(body, CASE kind
+        WHEN 'project' THEN '{"spend_limit_reached": false}'
+        WHEN 'control' THEN '{"next_handoff_fails": false}'
+        WHEN 'log' THEN '{"pruned_through": 0}'
+    END) WHERE kind IN ('project', 'control', 'log');
+    UPDATE records SET body = json_set(body, '$.failure', NULL) WHERE kind = 'sandbox';
+    -- Format 1 kept a location only in the answers that it stored under idempotency keys.
+    UPDATE records AS computer SET body = json_set(
+        body, '$.disabled_vendor_skills', json('[]'), '$.location', json((
+            SELECT json_extract(body, '$.answer.location') FROM records
+            WHERE key > computer.key || 'receipt:' AND key < computer.key || 'receipt;'
+            ORDER BY +position DESC LIMIT 1
+        ))
+    ) WHERE kind = 'computer';
     """,
 ]
 

@@ -56,8 +56,11 @@ def problem_document(problem: Problem, request_id: str) -> dict[str, object]:
 
 def error_response(problem: Problem, request_id: str, style: Style = "problem") -> Response:
     body: object
+    code = problem.code
+    if style == "code" and code == "SPEND_LIMIT_REACHED":  # which SDKs know by its `type`
+        style = "problem"
     if style == "code":
-        body = CodeError(code=problem.slug.replace("-", "_").upper(), message=problem.detail)
+        body = CodeError(code=code, message=problem.detail)
     elif style == "storage":
         body = StorageError(error=StorageMessage(message=problem.detail))
     else:
@@ -79,6 +82,8 @@ def field_problem(error: Mapping[str, Any], known_fields: Iterable[str] = ()) ->
         reason = f"is not a field here. {suggestion(names[-1], known_fields)}"
     elif kind == "string_too_short" or error.get("ctx", {}).get("pattern") == r"\S":
         reason = "must not be empty."
+    elif kind == "tuple_type":
+        reason = "must be a list."
     elif kind in ("model_type", "model_attributes_type", "dict_type"):
         reason = "must be a JSON object."
     return invalid(".".join(names), reason) if names else Problem("invalid-field", reason)

@@ -245,7 +245,7 @@ def test_a_desktop_token_needs_no_control_and_opens_no_route(http, session):
     hold(session)
     issued = ok(http.post(f"{session.v1}/desktop-token"), 200)
     assert issued["token"].startswith("dt_")
-    assert issued["expires_at"] > START
+    assert issued["expires_at"] == at("00:02:00")
     problem(http.get(CONTROL, headers={"X-Pine-Auth": issued["token"]}), 401, "unauthorized")
 
 

@@ -107,12 +107,22 @@ def test_a_question_does_not(computer):
 
 @pytest.mark.parametrize("ending", ["hand back", "destroy"])
 def test_a_person_in_control_holds_it_off(project, computer, ending):
-    set_controller(computer, "human", idle_paused=True)
+    set_controller(computer, "human", idle_deadline="+6h")
     project.advance(5 * HOUR)
     if ending == "destroy":
         ok(computer.call("DELETE", "/sessions/main"))
     else:
         set_controller(computer, "agent")
+    assert_stops_in(computer, 600)
+
+
+@pytest.mark.parametrize("goal", ["Work", "[scenario:long-running]"])
+def test_control_that_is_paused_does_not_hold_it_off(project, computer, goal):
+    computer.agent("run", goal=goal)
+    project.advance(0)
+    set_controller(computer, "human")
+    project.advance(800)
+    set_controller(computer, "human", idle_paused=True)
     assert_stops_in(computer, 600)
 
 

@@ -147,7 +147,7 @@ def test_a_capture_is_skipped_until_something_changes(computer):
         "snapshot_id": second["snapshot_id"],
         "computer_id": computer.id,
         "component": "live",
-        "envelope_version": 2,
+        "envelope_version": 3,
     }
 
 

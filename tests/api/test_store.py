@@ -24,13 +24,6 @@ def store(computer):
     return Store(computer)
 
 
-@pytest.fixture
-def tiny(monkeypatch):
-    """A store holds 10 bytes."""
-    for module in ("domain.store", "api.store_access"):
-        monkeypatch.setattr(f"mock_computer.{module}.LIMIT_BYTES", 10)
-
-
 def message(response, status):
     """The message of a response that must be the store's kind of error."""
     assert response.status_code == status, response.text
@@ -267,10 +260,12 @@ def test_storage_takes_only_its_own_token_and_bucket(project, computer, store):
     message(store.put(httpx.URL(store.grant["endpoint"] + f"/upload{store.objects}")), 404)
 
 
-def test_a_full_store_takes_only_replacements_and_deletes(computer, store, tiny):
+@pytest.mark.mock_computer(store_limit=10)
+def test_a_full_store_takes_only_replacements_and_deletes(computer, store):
     late = store.location("late", 4)
     store.upload("a", b"0123456789")
-    assert Store(computer).grant["writable"] is False
+    store = Store(computer)
+    assert store.grant["writable"] is False
     message(store.begin("b", 1), 413)
     message(store.copy("a", "b"), 413)
     message(store.put(late, "0-3/4", b"abcd"), 413)

@@ -17,7 +17,7 @@ class Fragment(FaultRule):
     effect: Literal["fragment"]
     bytes: Positive = Field(default=1, description="The size of each piece.")
 
-    async def body(self, strike: Strike, piece: Piece) -> None:
+    async def piece(self, strike: Strike, piece: Piece) -> None:
         size = len(piece.data)
         if size > self.bytes:
             strike.fire()

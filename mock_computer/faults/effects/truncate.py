@@ -16,7 +16,7 @@ class Truncate(FaultRule):
     after_bytes: Count = Field(default=0, description="Bytes of the body to send.")
     how: How = "close"
 
-    async def body(self, strike: Strike, piece: Piece) -> None:
+    async def piece(self, strike: Strike, piece: Piece) -> None:
         room, size = self.after_bytes - strike.reply.delivery.size, len(piece.data)
         if size < room or (size == room and not piece.more):
             await strike.send(piece)

@@ -1,0 +1,46 @@
+import asyncio
+from typing import Literal
+
+from pydantic import Field
+
+from mock_computer.faults.rule import FaultRule
+from mock_computer.faults.strike import Strike
+
+_late_arrivals: set[asyncio.Task[None]] = set()  # the loop keeps only weak references
+
+
+class Hold(FaultRule):
+    """The request stays in flight, and takes effect when a gate opens."""
+
+    idle_when = "its gate was open already"
+
+    effect: Literal["hold"]
+    gate: str = Field(min_length=1, coerce_numbers_to_str=True, description="The gate's name.")
+
+    async def serve(self, strike: Strike) -> None:
+        project = strike.call.project
+        if self.gate not in project.open_gates:
+            strike.fire()
+            await strike.reply.wait_until(
+                lambda: self.gate in project.open_gates, project.gate_opened
+            )
+        if self.gate in project.open_gates:
+            await self._arrive(strike)
+            return
+
+        # The client gave up, and the request is still on its way. No task waits for it, since
+        # that would hold up a server that is stopping.
+        def arrive_late() -> None:
+            if self.gate in project.open_gates:
+                project.gate_opened.disconnect(arrive_late)
+                _late_arrivals.add(task := asyncio.create_task(self._arrive(strike)))
+                task.add_done_callback(_late_arrivals.discard)
+
+        project.gate_opened.connect(arrive_late)
+
+    async def _arrive(self, strike: Strike) -> None:
+        call = strike.call
+        if not call.project.removed:
+            if not call.refusal:
+                call.check_access()  # again, since what it addresses may have ended meanwhile
+            await strike.run_handler()

@@ -1,0 +1,246 @@
+"""What a project's options and incidents make of its account and its sandboxes."""
+
+import json
+
+import httpx
+import pytest
+
+from tests.api.sdk import Computer, Sdk, Store, refusal
+from tests.support import Session, admin, cli, ok, problem, serving
+
+SKILLS = [
+    {"name": "drama-workflow", "description": "Makes a drama"},
+    {"name": "computer-agent", "description": "The role guide"},
+]
+
+
+@pytest.fixture
+def sdk(project):
+    return Sdk(project)
+
+
+def create(sdk, **body):
+    return sdk.control("POST", "/computer-sandboxes", json=body)
+
+
+def switches(call):
+    return {skill["name"]: skill["enabled"] for skill in ok(call("GET", "/v1/skills"))["skills"]}
+
+
+@pytest.mark.mock_computer(skills=SKILLS)
+def test_pines_skills_are_on_every_computer_and_switched_on_each(sdk, http):
+    computer = sdk.create()
+    listed = ok(computer.call("GET", "/v1/skills"))["skills"]
+    assert listed == [s | {"origin": "pine", "enabled": True, "switchable": True} for s in SKILLS]
+    for changed in (True, False):
+        off = computer.call("PUT", "/v1/skills/drama-workflow/enabled", json={"enabled": False})
+        assert ok(off)["changed"] is changed
+    computer.sandbox.stop()
+    computer.start()
+    assert switches(computer.call) == {"drama-workflow": False, "computer-agent": True}
+    assert switches(http.request) == {"drama-workflow": True, "computer-agent": True}
+
+
+@pytest.mark.mock_computer(skills=SKILLS)
+def test_a_run_may_name_one_of_pines_skills_while_it_is_on(http, session):
+    ok(http.put("/v1/skills/drama-workflow/enabled", json={"enabled": False}))
+    problem(session.post("run", goal="Go", skills=["drama-workflow"]), 400, "invalid-field")
+    ok(http.put("/v1/skills/drama-workflow/enabled", json={"enabled": True}))
+    session.run(skills=["drama-workflow"])
+
+
+@pytest.mark.mock_computer(skills=SKILLS)
+def test_pines_skills_can_be_neither_read_nor_replaced(http, session):
+    problem(http.get("/v1/skills/drama-workflow"), 403, "forbidden")
+    assert ok(http.get("/v1/skills/computer-agent"))["body"] == "The role guide"
+    draft = {"name": "drama-workflow", "skill_md": "Mine", "reason": "Better"}
+    ok(http.post(f"{session.v1}/skills", json=draft))
+    activation = http.post("/v1/skills/drama-workflow/activate", json={"version": 1})
+    problem(activation, 422, "invalid-transition")
+
+
+@pytest.mark.mock_computer(sandbox_start="5m")
+def test_a_new_sandbox_is_pending_and_idles_only_once_it_runs(project, sdk, http):
+    ok(http.get("/sessions"))
+    sandbox = sdk.provision(create_id="c", timeout=60)
+    etag = sandbox.control("GET").headers["etag"]
+    project.advance(299)
+    assert sandbox.info["status"] == sandbox.read()["status"] == {"state": "Pending"}
+    problem(sandbox.data("GET", "/v1/coord/bind-pubkey"), 503, "sandbox-not-ready")
+    refusal(sandbox.control("POST", "/pause"), 409)
+
+    project.advance(1)
+    assert ok(sandbox.control("GET", headers={"If-None-Match": etag}))["status"] == {
+        "state": "Running"
+    }
+    project.advance(59)
+    ok(sandbox.data("GET", "/v1/coord/bind-pubkey"))
+    project.advance(1)
+    refusal(sandbox.control("GET"), 404)
+
+
+@pytest.mark.mock_computer(sandbox_start="5m")
+def test_a_pending_sandbox_that_is_deleted_or_fails_never_runs(project, sdk):
+    deleted, failed = sdk.provision(), sdk.provision()
+    ok(deleted.control("DELETE"), 204)
+    project.incident("fail_sandbox", sandbox_id=failed.id)
+    project.advance("1h")
+    refusal(deleted.control("GET"), 404)
+    assert failed.read()["status"]["state"] == "Failed"
+
+
+@pytest.mark.mock_computer(max_computers=2)
+def test_a_project_runs_as_many_computers_as_its_policy_says(sdk):
+    assert ok(sdk.portal("GET", "/project-policy"))["max_concurrent_computers"] == 2
+    first, second = sdk.provision(create_id="a"), sdk.provision()
+    ok(second.control("POST", "/pause"))
+    assert refusal(create(sdk, create_id="b"), 429) == "COMPUTER_CAPACITY_EXCEEDED"
+    assert sdk.provision(create_id="a").id == first.id
+    first.stop()
+    sdk.provision(create_id="b")
+
+
+@pytest.mark.mock_computer(store_limit=10)
+def test_a_store_is_not_writable_from_the_write_that_fills_it(sdk):
+    computer = sdk.create()
+    early = Store(computer)
+    early.upload("a", b"x" * 9)
+    early.upload("b", b"x" * 6)
+    # An SDK takes a 401 as its cue for a fresh token, which tells it why it can't write.
+    assert (early.begin("c", 1).status_code, early.copy("a", "c").status_code) == (401, 401)
+    late = Store(computer)
+    shown = [late.grant[key] for key in ("writable", "used_bytes", "limit_bytes")]
+    assert shown == [False, 15, 10]
+    assert (late.begin("c", 1).status_code, late.copy("a", "c").status_code) == (413, 413)
+    assert early.read("b").content == b"x" * 6
+    ok(late.delete("b"))
+    assert Store(computer).grant["writable"]
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"skills": "pdf"}, "`skills` must be a list"),
+        ({"skills": ["pdf"]}, "`skills.0` must be a JSON object"),
+        ({"skills": [{"description": "x"}]}, "`skills.0.name` is required"),
+        ({"skills": [{"name": "a/b"}]}, "`skills.0.name` must match"),
+        ({"skills": [{"name": "drafts"}]}, "is a route"),
+        ({"skills": [{"name": "a"}, {"name": "a"}]}, "names `a` more than once"),
+        ({"sandbox_start": "soon"}, "`sandbox_start` must be a duration"),
+        ({"max_computers": -1}, "`max_computers` must be greater"),
+        ({"store_limit": "1GB"}, "`store_limit` must be a valid integer"),
+    ],
+)
+def test_an_invalid_option_is_refused_with_its_cause(http, options, cause):
+    before = ok(http.get("/__mock/projects"))
+    assert cause in problem(http.post("/__mock/projects", json=options), 400, "invalid-field")
+    assert ok(http.get("/__mock/projects")) == before
+
+
+def test_the_options_are_flags():
+    given = {"skills": SKILLS, "sandbox_start": "2s", "max_computers": 0, "store_limit": 5}
+    flags = ("--sandbox-start=2", "--max-computers=0", "--store-limit=5")
+    with serving("--skills", json.dumps(SKILLS), *flags) as process:
+        options = ok(httpx.get(f"{process.url}/__mock/projects/default"))["options"]
+    assert options | given == options
+    refused = cli("serve", "--skills", '[{"description": "x"}]')
+    assert (refused.returncode, "`0.name` is required" in refused.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("release", ["delete", "stop"])
+def test_a_failed_sandbox_stays_until_it_is_released_and_saves_nothing(project, sdk, release):
+    computer = sdk.create(create_id="c", timeout=60)
+    sandbox, token = computer.sandbox, computer.session()
+    project.incident("fail_sandbox", sandbox_id=sandbox.id)
+    project.advance("240h")
+    read = sandbox.control("GET")
+    assert ok(read)["status"] == {"state": "Failed", "reason": "STOPPED_UNEXPECTEDLY"}
+    problem(computer.call("GET", "/sessions/main", token), 404, "sandbox-not-found")
+    refusal(sandbox.control("POST", "/resume"), 409)
+    if release == "stop":
+        sandbox.stop()
+    else:
+        ok(sandbox.control("DELETE", headers={"If-Match": read.headers["etag"]}), 204)
+    refusal(sandbox.control("GET"), 404)
+    computer.start()
+    assert not computer.challenge
+
+
+def test_the_spend_limit_refuses_what_costs_money_and_nothing_else(project, sdk):
+    computer, newcomer = sdk.create(create_id="c"), Computer(sdk)
+    sandbox = computer.sandbox
+    project.incident("lose_sandbox")
+    project.incident("spend_limit")
+    ok(sandbox.control("POST", "/pause"))
+    for response in (
+        create(sdk),
+        computer.attach(),
+        newcomer.attach(),
+        sandbox.control("POST", "/resume"),
+        sandbox.control("PUT", "/idle-timeout", json={"seconds": 60}, headers={"If-Match": "*"}),
+    ):
+        document = response.json()
+        assert (response.status_code, document["reason"]) == (403, "spend_limit_reached")
+        assert document["type"] == "urn:pinesandbox:problem:spend-limit-reached"
+    problem(sdk.portal("GET", f"/computers/{newcomer.id}"), 404, "not-found")
+    assert sandbox.read()["status"]["state"] == "Paused"
+    sandbox.stop()
+    ok(sdk.portal("DELETE", f"/computers/{computer.id}"), 204)
+
+
+def test_the_spend_limit_ends_turns_and_admits_no_more(project, any_session):
+    asking = Session(project, "asking", 2)
+    question = asking.play("steps: [ask: Which?]")[-1]
+    any_session.run("[scenario:long-running]")
+    project.advance(0)
+    project.incident("spend_limit")
+    assert any_session.follow()[-1]["payload"]["terminal_reason"] == "spend_limit_reached"
+    for response in (
+        any_session.post("run", goal="More"),
+        asking.post("answer", turn_id=question["turn_id"], answer="Q3"),
+        project.http.post(f"{any_session.v1}/learn"),
+    ):
+        problem(response, 403, "lease-expired")
+        assert response.json()["reason"] == "spend_limit_reached"
+    assert any_session.artifacts()
+    ok(project.http.delete(any_session.root), 204)
+
+
+@pytest.mark.parametrize(
+    ("incident", "status", "cause"),
+    [
+        ({"kind": "prune_history"}, 400, "`session` is required"),
+        ({"kind": "fail_handoff"}, 400, "`session` is required"),
+        ({"kind": "prune_history", "session": "new"}, 404, "no events yet"),
+        ({"kind": "prune_history", "session": "main", "through": 999}, 400, "`through` must be"),
+        ({"kind": "lose_sandbox", "reason": "X"}, 400, "Only `fail_sandbox` takes `reason`"),
+        ({"kind": "spend_limit", "through": 1}, 400, "Only `prune_history` takes `through`"),
+    ],
+)
+def test_an_invalid_incident_changes_nothing(project, session, incident, status, cause):
+    Session(project, "new")
+    events = session.play("steps: []")
+    response = admin(project, "POST", "/incidents", json=incident)
+    assert (response.status_code, cause in response.json()["detail"]) == (status, True)
+    assert session.history() == events
+    session.run()
+
+
+def test_a_computer_keeps_its_location_until_another_is_named(sdk):
+    computer = Computer(sdk)
+    germany, direct = {"country": "DE"}, {"mode": "direct"}
+    ok(sdk.portal("POST", "/computers", json={"computer_id": computer.id, "location": germany}))
+    assert ok(computer.attach())["location"] == germany
+    assert ok(computer.attach(location=direct))["location"] == direct
+    assert computer.attach(location=germany, expected_binding_revision=0).status_code == 412
+    assert ok(computer.attach())["location"] == direct
+
+
+def test_a_delete_with_a_stale_etag_releases_nothing(sdk):
+    sandbox = sdk.provision()
+    stale = {"If-Match": sandbox.control("GET").headers["etag"]}
+    ok(sandbox.control("POST", "/pause"))
+    refusal(sandbox.control("DELETE", headers=stale), 412)
+    assert sandbox.read()["status"]["state"] == "Paused"
+    ok(sandbox.control("DELETE"), 204)
+    ok(sandbox.control("DELETE", headers=stale), 204)
