@@ -156,7 +156,7 @@ def test_every_default_is_spelled_as_a_caller_would_send_it(document):
 
 def test_sending_the_documented_defaults_changes_nothing(document, server):
     options = document["components"]["schemas"]["ProjectOptions"]["properties"]
-    defaults = {name: schema["default"] for name, schema in options.items()}
+    defaults = {name: schema.get("default") for name, schema in options.items()}  # None is left out
     for body in (defaults, {}):
         made = ok(httpx.post(f"{server.url}/__mock/projects", json=body))
         ok(httpx.delete(f"{server.url}/__mock/projects/{made['id']}"))
