@@ -4,13 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
-__all__ = ["AdminError", "MockComputer", "Project", "StartError", "create_app"]
+__all__ = ["AdminError", "MockComputer", "Project", "StartError", "Turn", "create_app"]
 
 if TYPE_CHECKING:
     from mock_computer.cli.serving import create_app
     from mock_computer.startup import StartError
     from mock_computer.testing.admin import AdminError
     from mock_computer.testing.client import MockComputer, Project
+    from mock_computer.testing.turn import Turn
 else:
 
     def __getattr__(name: str) -> object:
@@ -20,6 +21,7 @@ else:
         homes = {
             "AdminError": "testing.admin",
             "StartError": "startup",
+            "Turn": "testing.turn",
             "create_app": "cli.serving",
         }
         home = homes.get(name, "testing.client")

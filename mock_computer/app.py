@@ -67,9 +67,7 @@ class App(FastAPI):
     @asynccontextmanager
     async def _lifespan(self, settings: Settings, library: Library | None) -> AsyncIterator[None]:
         async with open_services(settings, library) as self.services:
-            self.harness = Harness(
-                self.services.machine.world, {1: events_v1.event, 2: events_v2.event}
-            )
+            self.harness = Harness(self.services, {1: events_v1.event, 2: events_v2.event})
             self._stopping = False
             try:
                 with self._ending_requests_on_signals():

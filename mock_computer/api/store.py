@@ -194,7 +194,8 @@ async def copy(call: Call, target: str) -> Rewritten:
     folder = disk.store_folder(call.computer)
     folder.mkdir(parents=True, exist_ok=True)
     (folder / file_id).hardlink_to(disk.file_of(source))  # stored bytes never change
-    return Rewritten(done=True, resource=_describe(store.put(file_id, path, source.size, source)))
+    copied = store.put(file_id, path, source.size, source.content_type, source.metadata)
+    return Rewritten(done=True, resource=_describe(copied))
 
 
 @routes.add(f"POST /upload{_OBJECTS}", "store.start_upload")

@@ -54,6 +54,13 @@ class ProjectOptions(BaseModel):
     store_limit: int = Field(
         default=LIMIT_BYTES, ge=0, le=2**53, description="Bytes that fill an artifact store."
     )
+    agent: Literal["scripted", "live"] = Field(
+        default="scripted",
+        description="With `live`, a run that names no scenario waits for steps from outside.",
+    )
+    pace: Duration = Field(
+        default="0s", validate_default=True, description="A pause before each step of the agent."
+    )
 
     @field_validator("keepalive")
     @classmethod

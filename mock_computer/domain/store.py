@@ -127,11 +127,13 @@ class Store:
 
     def finish_upload(self, upload: Upload, size: int) -> None:
         self.check_room(upload.path, size)
-        stored = self.put(upload.id, upload.path, size, like=upload)
+        stored = self.put(upload.id, upload.path, size, upload.content_type, upload.metadata)
         upload.size, upload.finished_at = size, stored.updated_at
         upload.generation = stored.generation
 
-    def put(self, file_id: str, path: str, size: int, like: Upload | StoredObject) -> StoredObject:
+    def put(
+        self, file_id: str, path: str, size: int, content_type: str, metadata: dict[str, str]
+    ) -> StoredObject:
         if replaced := self.objects.get(path):
             replaced.remove()
         self.computer.store_writes += 1
@@ -139,8 +141,8 @@ class Store:
             id=file_id,
             parent=self.computer,
             path=path,
-            content_type=like.content_type,
-            metadata=like.metadata,
+            content_type=content_type,
+            metadata=metadata,
             size=size,
             generation=self.computer.store_writes,
             updated_at=self.computer.parent.clock.now(),

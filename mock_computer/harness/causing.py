@@ -13,7 +13,7 @@ from mock_computer.faults.rule import FaultRule
 from mock_computer.harness.guards import ADMIN
 from mock_computer.harness.observing import history_of
 from mock_computer.runtime import incidents
-from mock_computer.scenario.loader import Scenario
+from mock_computer.scenario.loader import MAX_BYTES, Scenario
 from mock_computer.web.bodies import small_body
 from mock_computer.web.call import Call
 from mock_computer.web.routing import Routes
@@ -102,7 +102,7 @@ async def list_scenarios(call: Call) -> Scenarios:
 @routes.add("PUT /scenarios/{name}", "admin.scenarios.put", accepts="application/yaml")
 async def put_scenario(call: Call, name: str) -> ScenarioInfo:
     """The body is YAML or JSON."""
-    text = await small_body(call)
+    text = await small_body(call, MAX_BYTES)
     return _describe(call.services.library.add(call.world.project(call.project.id), name, text))
 
 

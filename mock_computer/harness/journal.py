@@ -1,6 +1,7 @@
 """A project's requests, as the admin API shows them."""
 
-from typing import Any
+from typing import Any, NotRequired
+from urllib.parse import parse_qsl
 
 from typing_extensions import TypedDict
 
@@ -8,6 +9,7 @@ from mock_computer.domain.operations import selects
 from mock_computer.domain.times import rfc3339
 from mock_computer.harness.history.project import History
 from mock_computer.harness.history.requests import Outcome, RequestEntry
+from mock_computer.harness.masking import Masking
 
 
 class JournaledRequest(TypedDict):
@@ -23,6 +25,8 @@ class JournaledRequest(TypedDict):
     fault: str | None
     scenario: str | None
     outcome: Outcome
+    query: NotRequired[dict[str, str] | None]
+    headers: NotRequired[dict[str, str] | None]
 
 
 def journaled(entry: RequestEntry) -> JournaledRequest:
@@ -40,6 +44,22 @@ def journaled(entry: RequestEntry) -> JournaledRequest:
         scenario=entry.handling.scenario,
         outcome=entry.outcome,
     )
+
+
+def journaled_in_full(entry: RequestEntry, server_key: str | None) -> JournaledRequest:
+    """As far as the history still has the request as it was sent."""
+    shown, raw = journaled(entry), entry.raw
+    shown["query"] = shown["headers"] = None
+    if raw:
+        masking = Masking(raw.names_by_secret, server_key, clips=False)
+        query = parse_qsl(raw.query.decode(errors="replace"), keep_blank_values=True)
+        shown["query"] = masking.fields(query)
+        shown["headers"] = masking.fields(
+            (name.decode(), value.decode(errors="replace")) for name, value in raw.headers.items()
+        )
+        if raw.payload is not None:
+            shown["request"] = masking.body(raw.payload)
+    return shown
 
 
 def matching(history: History, operation: str = "", session: str = "") -> list[RequestEntry]:

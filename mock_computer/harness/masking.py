@@ -1,7 +1,8 @@
 """Makes what a client sent fit to be kept and shown: no secrets, no tokens, and not too much."""
 
+import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
 
 from mock_computer.domain.secrets import Redaction
@@ -13,6 +14,15 @@ _CREDENTIAL = re.compile(
     r"|\beyJ[\w-]+\.[\w-]+\.[\w-]+"
 )
 _HIDDEN_FIELDS = ("secrets", "env", "bind_token", "key_assertion", "ciphertext", "restore_secrets")
+_CREDENTIALS = (
+    "authorization",
+    "cookie",
+    "proxy-authorization",
+    "x-pine-auth",
+    "upload_id",
+    "token",
+)
+_KIND_OF_CREDENTIAL = re.compile(r"(?i:Bearer )?(?:(?:ct|ps|pk|dt)_)?")
 _LONGEST_TEXT = 2000
 _ROOM = 8000  # characters per body, roughly
 _COST_OF_A_VALUE = 8
@@ -44,12 +54,15 @@ def _values_in(sent: object, name: str) -> Iterator[tuple[str, str]]:
 
 
 class Masking:
-    __slots__ = ("_redaction", "_room", "_server_key")
+    __slots__ = ("_clips", "_redaction", "_room", "_server_key")
 
-    def __init__(self, names_by_secret: Mapping[str, str], server_key: str | None) -> None:
+    def __init__(
+        self, names_by_secret: Mapping[str, str], server_key: str | None, *, clips: bool = True
+    ) -> None:
         self._redaction = Redaction(names_by_secret)
         self._server_key = server_key
-        self._room = _ROOM
+        self._clips = clips
+        self._room = _ROOM if clips else math.inf
 
     @classmethod
     def of(cls, call: Call) -> Self:
@@ -59,6 +72,8 @@ class Masking:
         text = self._redaction.text(text)
         if self._server_key:
             text = text.replace(self._server_key, MASK)
+        if not self._clips:
+            return _CREDENTIAL.sub(rf"\1{MASK}", text)
         # Clipped last, or the start of a secret could stay.
         text = text[: 2 * _LONGEST_TEXT]
         if "_" in text or "." in text:  # most paths have neither, and the search is slow
@@ -68,6 +83,13 @@ class Masking:
     def body(self, payload: dict[str, Any]) -> Any:
         hidden = {name: _hide(payload[name]) for name in _HIDDEN_FIELDS if payload.get(name)}
         return self._value(payload | hidden)
+
+    def fields(self, fields: Iterable[tuple[str, str]]) -> dict[str, str]:
+        """Headers, or a query's parameters."""
+        return {
+            self.text(name): _hide_credential(value) if name in _CREDENTIALS else self.text(value)
+            for name, value in fields
+        }
 
     def _value(self, value: Any) -> Any:
         self._room -= _COST_OF_A_VALUE
@@ -90,6 +112,12 @@ class Masking:
             self._room -= len(text)
             return text
         return self._redaction.everything(value)
+
+
+def _hide_credential(value: str) -> str:
+    """Even one that we never issued. Its kind stays, which a test may want to check."""
+    kind = _KIND_OF_CREDENTIAL.match(value)
+    return f"{kind[0] if kind else ''}{MASK}"
 
 
 def _hide(value: object) -> object:

@@ -9,7 +9,6 @@ from mock_computer.domain.project import Project
 from mock_computer.domain.sandbox import Sandbox
 from mock_computer.domain.session import Session
 from mock_computer.domain.signals import Signal
-from mock_computer.domain.world import World
 from mock_computer.faults.strike import Respond, Strike
 from mock_computer.harness.archive import Archive
 from mock_computer.harness.audit.findings import Audit
@@ -22,7 +21,7 @@ from mock_computer.harness.history.recorder import (
 )
 from mock_computer.harness.history.requests import RequestEntry
 from mock_computer.web.bodies import read_payload
-from mock_computer.web.call import Call
+from mock_computer.web.call import Call, Services
 from mock_computer.web.reply import Reply
 
 UNKNOWN_PROJECT = "unknown"  # no project can have this id
@@ -102,7 +101,8 @@ class Observer:
 class Harness:
     """Gives each project an observer, and brings it the domain's signals."""
 
-    def __init__(self, world: World, renderers: Renderers) -> None:
+    def __init__(self, services: Services, renderers: Renderers) -> None:
+        world = services.machine.world
         self.renderers = renderers  # Pine's spelling of events
         self.observers: dict[Project, Observer] = {}
         # A project's observer for its next life, if that isn't to be a new one.
@@ -126,6 +126,9 @@ class Harness:
             lambda artifact: self._recorder(artifact.parent).artifact_registered(artifact)
         )
         world.incident_caused.connect(self._cause_incident)
+        services.player.playback_started.connect(
+            lambda playback: self._recorder(playback.work.session).playback_started(playback)
+        )
 
     @staticmethod
     def of(call: Call) -> "Harness":

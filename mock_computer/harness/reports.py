@@ -10,7 +10,7 @@ from mock_computer.domain.problems import invalid
 from mock_computer.domain.times import parse_duration
 from mock_computer.harness.audit.findings import Finding
 from mock_computer.harness.guards import ADMIN
-from mock_computer.harness.journal import JournaledRequest, journaled, matching
+from mock_computer.harness.journal import JournaledRequest, journaled, journaled_in_full, matching
 from mock_computer.harness.observing import history_of, observer_of
 from mock_computer.harness.timeline import timeline_text
 from mock_computer.web.call import Call
@@ -28,6 +28,17 @@ class Verdict(TypedDict):
     findings: list[Finding]
 
 
+class Timeline(TypedDict):
+    text: str
+
+
+def seconds_of(timeout: str) -> float:
+    try:
+        return parse_duration(timeout) / 1000
+    except ValueError as error:
+        raise invalid("timeout", f"{error}.") from None
+
+
 @routes.add("GET /projects/{id}/journal", "admin.journal")
 async def journal(
     call: Call,
@@ -35,23 +46,23 @@ async def journal(
     session: str = "",
     count: Annotated[int, Query(ge=0)] = 0,
     timeout: str = "5s",
+    full: bool = False,
 ) -> JournalPage:
     """Oldest first. With `count` it waits for that many matches, or answers with fewer."""
     try:
         checked_pattern(operation or "*")
     except ValueError as error:
         raise invalid("operation", str(error)) from None
-    try:
-        seconds = parse_duration(timeout) / 1000
-    except ValueError as error:
-        raise invalid("timeout", f"{error}.") from None
     history = history_of(call)
 
     def enough() -> bool:
         return call.project.removed or len(matching(history, operation, session)) >= count
 
-    await call.reply.wait_until(enough, history.changed, seconds=seconds)
-    requests = [journaled(entry) for entry in matching(history, operation, session)]
+    await call.reply.wait_until(enough, history.changed, seconds=seconds_of(timeout))
+    requests = [
+        journaled_in_full(entry, call.world.api_key) if full else journaled(entry)
+        for entry in matching(history, operation, session)
+    ]
     return JournalPage(requests=requests, dropped=history.dropped_requests)
 
 
@@ -73,7 +84,8 @@ async def trace(call: Call) -> dict[str, Any]:
     return {"requests": requests, **counts}
 
 
-@routes.add("GET /internal/projects/{id}/timeline", "admin.internal.timeline", documented=False)
-async def timeline(call: Call, after: int = 0) -> dict[str, str]:
-    """For a failed test's report. `after` is the last request of earlier tests."""
-    return {"text": timeline_text(call.project, history_of(call), after)}
+@routes.add("GET /projects/{id}/timeline", "admin.timeline")
+async def timeline(call: Call) -> Timeline:
+    """The latest requests and events as lines of text, and what each turn is waiting for."""
+    history = history_of(call)
+    return {"text": timeline_text(call.project, history, history.earlier_requests)}

@@ -1,10 +1,20 @@
-"""The files of resumable uploads. A file's length is its upload's progress."""
+"""Files on their way into a store. A resumable upload's progress is its file's length."""
 
 from collections.abc import AsyncIterable
 from pathlib import Path
 
+from mock_computer.domain.computer import Computer
 from mock_computer.domain.problems import Problem
 from mock_computer.domain.store import Upload
+from mock_computer.runtime.disk import Disk, Staged, content_type_of
+
+
+def keep(disk: Disk, computer: Computer, path: str, staged: Staged) -> None:
+    """Puts a whole file into the store at once."""
+    computer.store.check_room(path, staged.size)
+    content_type = content_type_of(path)
+    blob = staged.keep_in(disk.store_folder(computer))
+    computer.store.put(blob.name, path, blob.size, content_type, {})
 
 
 def progress(file: Path) -> int:

@@ -107,6 +107,9 @@ class Workspace:
                     entries.append(Entry(shown, real.stat()))
         return entries
 
+    def check_writable(self, path: str) -> None:
+        self._resolve(path, attachments=False)
+
     def write(self, path: str, data: bytes) -> bool:
         """Writes a working file, and tells whether it is new."""
         real = self._resolve(path, attachments=False)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from mock_computer.domain import ids
@@ -9,6 +10,7 @@ from mock_computer.domain.artifacts import check_filename
 from mock_computer.domain.clock import Timer
 from mock_computer.domain.problems import Problem, invalid
 from mock_computer.domain.results import Tokens
+from mock_computer.domain.times import format_duration
 from mock_computer.runtime import incidents, pictures
 from mock_computer.scenario import commands
 from mock_computer.scenario.steps import (
@@ -34,13 +36,16 @@ async def carry_out(playback: Playback, step: Step) -> None:
     work, waiter, session = playback.work, playback.waiter, playback.work.session
     value: Any = getattr(step, step.verb)
     match step.verb:
-        case "reasoning":
-            work.report("reasoning", {"text": playback.render(value)})
-        case "step":
-            work.report("step", {"text": playback.render(value)})
+        case "reasoning" | "step" as verb:
+            text = playback.render(value)
+            work.report(verb, {"text": text})
+            playback.note(verb, text)
         case "shell":
             env = {name: playback.render(text) for name, text in value.env.items()}
-            activity_id = ids.derived("act", work.id, playback.steps_played)
+            commands.check_enabled(playback.machine)
+            playback.note("shell", {"run": value.run, "env": env or None})
+            # A first turn's id is its work's, and other activities are numbered by their event.
+            activity_id = ids.derived("act", work.id, "step", playback.steps_played)
             ran = await commands.run(playback.machine, work, value.run, env, activity_id)
             playback.bind(value.bind, ran)
         case "write":
@@ -49,35 +54,71 @@ async def carry_out(playback: Playback, step: Step) -> None:
             url = playback.render(value)
             session.browser.navigate(work.redaction().text(url))
             work.report("visit", {"url": url})
+            playback.note("visit", url)
         case "screenshot":
             _screenshot(playback, value)
         case "download":
             _download(playback, value)
         case "usage":
             cache = value.cache_read_tokens, value.cache_write_tokens
+            playback.note("usage", value.model_dump(exclude_defaults=True))
             work.spend(Tokens(value.input_tokens, value.output_tokens, *cache, cost=value.cost))
         case "wait":
-            await waiter.for_working_time(value, playback.interruption)
+            await _wait(playback, value)
         case "hold":
             await waiter.for_gate(value, playback.interruption)
         case "ask":
             await _ask(playback, value)
         case "wait_for_steer":
             await _wait_for_steer(playback, value)
+        case "live":
+            await playback.go_live()
         case "remember":
-            work.parent.remember(render_data(value, playback.names()))
+            memories = render_data(value, playback.names())
+            work.parent.remember(memories)
+            playback.note("remember", memories)
         case "takeover":
+            playback.note("takeover", None if value is None else format_duration(value))
             # The idle deadline hands control back even if this turn, or this server, ends first.
             deadline = None if value is None else work.clock.now() + value
             session.control.update(
                 "user_click", "human", idle_paused=value is None, idle_deadline=deadline
             )
         case "incident":
+            playback.note("incident", value)
             incidents.cause(value, session.parent, session)
         case "emit":
             _emit(playback, value)
         case _:
             raise NotImplementedError(step.verb)
+
+
+def check(playback: Playback, step: Step) -> None:
+    """Raises what a literal step is sure to raise when it plays."""
+    if step.shell:
+        commands.check_enabled(playback.machine)
+    elif step.write:
+        playback.machine.workspace(playback.work.session).check_writable(step.write.path.source)
+    elif step.download:
+        check_filename(step.download.filename.source)
+    elif step.screenshot and step.screenshot.base64 is not None:
+        _own_picture(playback, step.screenshot.base64)
+
+
+def _without_secrets(playback: Playback, data: bytes) -> bytes:
+    if not playback.work.session.secrets.names_by_value:
+        return data
+    text = playback.work.redaction().text(data.decode(errors="surrogateescape"))
+    return text.encode(errors="surrogateescape")
+
+
+async def _wait(playback: Playback, duration: int) -> None:
+    began = playback.work.usage.active_ms
+    try:
+        await playback.waiter.for_working_time(duration, playback.interruption)
+    finally:
+        if waited := min(playback.work.usage.active_ms - began, duration):
+            playback.note("wait", format_duration(waited))
 
 
 def _content(playback: Playback, content: Content) -> bytes:
@@ -94,28 +135,44 @@ def _write(playback: Playback, write: Write) -> None:
     except Problem as refusal:
         raise Problem(refusal.slug, f"`{path}` can't be written: {refusal.detail}") from None
     playback.work.report("write", {"path": path}, change="created" if created else "edited")
+    playback.note("write", {"path": path, "content": _without_secrets(playback, data)})
 
 
 def _screenshot(playback: Playback, screenshot: Screenshot) -> None:
     work = playback.work
-    file_format: pictures.Format = "png" if work.parent.generation == 1 else "webp"
-    if screenshot.file is None:
-        picture = pictures.of_page(work.session.browser.url, file_format)
+    if screenshot.file is not None:
+        picture = _own_picture(playback, screenshot.file, "from")
+    elif screenshot.base64 is not None:
+        picture = _own_picture(playback, screenshot.base64)
     else:
-        try:
-            picture = pictures.of_file(screenshot.file, file_format)
-        except OSError as error:
-            if error.errno:  # the machine's, since Pillow's own have no number
-                raise
-            raise invalid("from", "names a file that isn't a picture.") from None
+        picture = pictures.of_page(work.session.browser.url, _picture_format(playback))
     work.report("screenshot", {}, **picture)
+    playback.note("screenshot", {"content": screenshot.file or screenshot.base64})
+
+
+def _picture_format(playback: Playback) -> pictures.Format:
+    return "png" if playback.work.parent.generation == 1 else "webp"
+
+
+def _own_picture(playback: Playback, data: bytes, key: str = "base64") -> Mapping[str, Any]:
+    try:
+        return pictures.of_file(data, _picture_format(playback))
+    except OSError as error:
+        if error.errno:  # the machine's, since Pillow's own have no number
+            raise
+        raise invalid(key, "gives a file that isn't a picture.") from None
 
 
 def _download(playback: Playback, download: Download) -> None:
     machine, work = playback.machine, playback.work
     sandbox, owner = work.session.parent, None if download.orphan else work.session
     filename = check_filename(work.redaction().text(playback.render(download.filename)))
-    land = machine.start_download(sandbox, owner, filename, _content(playback, download))
+    data = _content(playback, download)
+    land = machine.start_download(sandbox, owner, filename, data)
+    noted = {"filename": filename, "content": _without_secrets(playback, data)}
+    playback.note(
+        "download", noted | download.model_dump(include={"after", "orphan"}, exclude_defaults=True)
+    )
 
     def land_late() -> None:
         if sandbox.state in ("running", "paused"):
@@ -134,8 +191,11 @@ async def _ask(playback: Playback, ask: Ask) -> None:
         details["options"] = [playback.render(option) for option in ask.options]
     if ask.context is not None:
         details["context"] = playback.render(ask.context)
-    files = await playback.deliver() if work.parent.questions_end_turns else ()
+    paths = playback.files if ask.artifacts is None else list(map(playback.render, ask.artifacts))
+    files = await playback.deliver(paths) if work.parent.questions_end_turns else ()
     playback.waiter.check()
+    noted = {"artifacts": list(paths)} if paths or playback.files else {}
+    playback.note("ask", {"question": question, **details, **noted})
     work.ask(question, details, files)
     await playback.waiter.until(lambda: work.question is None, "an answer")
     playback.bind("answer", work.latest_answer)
@@ -154,5 +214,6 @@ async def _wait_for_steer(playback: Playback, step: WaitForSteer) -> None:
 
 def _emit(playback: Playback, emit: Emit) -> None:
     payload = render_data(emit.payload, playback.names())
+    playback.note("emit", {"type": emit.type, "payload": payload})
     if playback.work.parent.generation == 1 or emit.type not in NEVER_ON_V2:
         playback.work.report("emitted", {"payload": payload}, type=emit.type)

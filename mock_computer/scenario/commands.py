@@ -16,12 +16,15 @@ CLIPPED = "\n[output clipped at 1 MiB]\n"
 _KEPT = 4 * MAX_OUTPUT  # more than is shown, since redaction can shorten it
 
 
+def check_enabled(machine: Machine) -> None:
+    if not machine.shell_enabled:
+        raise Problem("feature-disabled", "The server runs with --no-shell.")
+
+
 async def run(
     machine: Machine, work: Work, script: str, env: Mapping[str, str], activity_id: str
 ) -> dict[str, Any]:
     """What `as` binds: the output and the exit code."""
-    if not machine.shell_enabled:
-        raise Problem("feature-disabled", "The server runs with --no-shell.")
     command = machine.workspace(work.session).shell.start(script, as_agent=True, env=env)
     work.report("command_started", {"command": script}, activity_id=activity_id)
     printed = await _follow(command, machine, work)

@@ -1,15 +1,21 @@
 """Reads steps that come from outside a scenario. Their text is literal, and they have no files."""
 
+from __future__ import annotations
+
 import json
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
 from mock_computer.domain.problems import Problem
-from mock_computer.scenario import document, mistakes
+from mock_computer.domain.results import Ending
+from mock_computer.scenario import actions, document, mistakes
 from mock_computer.scenario.schema import Script
 from mock_computer.scenario.steps import Step
+
+if TYPE_CHECKING:
+    from mock_computer.scenario.playback import Playback
 
 _ERRORS_SHOWN = 20
 
@@ -32,6 +38,27 @@ def read_steps(data: bytes) -> tuple[Step, ...]:
     except ValidationError as error:
         causes = [f"Step {int(at[1]) + 1}: {cause}" for at, cause in mistakes.causes(error).items()]
         raise Problem("invalid-field", "\n".join(causes[:_ERRORS_SHOWN])) from None
+
+
+def check_playable(playback: Playback, steps: Sequence[Step]) -> None:
+    """Refuses what is sure to fail in this turn, before any step has played."""
+    for number, outermost in enumerate(steps, start=1):
+        for step in _with_inner(outermost):
+            try:
+                actions.check(playback, step)
+            except Problem as refusal:
+                raise Problem("invalid-field", f"Step {number}: {refusal.detail}") from None
+
+
+def too_late(ending: Ending | None) -> Problem:
+    how = f" as `{ending.reason}`" if ending else ""
+    return Problem("no-active-turn", f"This turn has ended{how}, so it plays no more steps.")
+
+
+def _with_inner(step: Step) -> Iterator[Step]:
+    yield step
+    for inner in (*step.then, *step.otherwise, *step.steps):
+        yield from _with_inner(inner)
 
 
 def _refuse_file(_: str) -> bytes:

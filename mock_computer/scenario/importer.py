@@ -1,21 +1,17 @@
 """Writes a scenario that replays one captured turn. Nothing that was captured is ever run."""
 
 import json
-import re
 from pathlib import PurePosixPath
 from typing import Any
 
-import yaml
 from pydantic import BaseModel, FiniteFloat
 
 from mock_computer.domain.results import STATUS_OF_REASON
 from mock_computer.domain.times import format_duration
 from mock_computer.scenario.capture import CaptureError, Event, turn_in
-from mock_computer.scenario.document import Plain
-from mock_computer.scenario.fields import json_scalar
-from mock_computer.scenario.library import TAG
 from mock_computer.scenario.loader import ScenarioError, load
 from mock_computer.scenario.templates import escape
+from mock_computer.scenario.writing import as_yaml, escaped, match_for
 
 __all__ = ["CaptureError", "import_capture"]
 
@@ -119,8 +115,7 @@ class _Replay:
         scenario = {**self._top, "steps": self._steps}
         if self._result:
             scenario["result"] = self._result
-        body = yaml.dump(scenario, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
-        return "".join(f"# {note}\n" for note in self._notes) + body
+        return as_yaml(scenario, self._notes)
 
     def _take(self, event: Event) -> None:
         text = event.field("text")
@@ -146,13 +141,13 @@ class _Replay:
             case kind if kind in _NARRATION and isinstance(text, str) and len(event.payload) == 1:
                 self._add(_NARRATION[kind], escape(text))
             case kind:
-                payload = {} if event.payload is None else _escaped(event.payload)
+                payload = {} if event.payload is None else escaped(event.payload)
                 self._add("emit", {"type": kind, "payload": payload})
 
     def _input(self, kind: object, text: object) -> None:
         if kind == "run" and isinstance(text, str):
-            if goal := max(map(str.strip, TAG.split(text)[::2]), key=len):
-                self._top["match"] = {"goal": goal}
+            if match := match_for(text):
+                self._top["match"] = match
         elif kind == "steer":
             self._unplayed = 0  # waiting for the steer takes the place of this time
             self._add("wait_for_steer", {})
@@ -210,7 +205,7 @@ class _Replay:
                 self._result["terminal_reason"] = reason
         if paths:
             self._result["artifacts"] = paths
-        if findings := {found.key: _escaped(found.value) for found in result.findings or ()}:
+        if findings := {found.key: escaped(found.value) for found in result.findings or ()}:
             self._result["findings"] = findings
             if len(findings) < len(result.findings or ()):
                 self._note("Of findings that share a key, the last is kept.")
@@ -247,29 +242,3 @@ class _Replay:
 
 def _as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
-def _escaped(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _escaped(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_escaped(item) for item in value]
-    return escape(value) if isinstance(value, str) else value
-
-
-class _Dumper(yaml.SafeDumper):
-    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
-        super().increase_indent(flow, indentless=False)
-
-
-def _represent_text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
-    # YAML takes these characters for line ends, and the loader would take `1e3` for a number.
-    style: str | None
-    if re.search("[\x85\u2028\u2029]", text) or not isinstance(json_scalar(Plain(text)), str):
-        style = '"'
-    else:
-        style = "|" if "\n" in text else None
-    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style=style)
-
-
-_Dumper.add_representer(str, _represent_text)

@@ -86,6 +86,8 @@ class Library:
                 hint = suggestion(name, (known.name for known in self._visible(project)))
                 raise invalid("goal", f"has `{shown}`, and there is no such scenario. {hint}")
             return _selection(scenario, run)
+        if project.options.agent == "live":
+            return _selection(self._named(project, "live") or _bundled()["live"], run)
         missed: list[tuple[Scenario, list[str]]] = []
         for scenario in self._visible(project):
             if scenario.script.match is not None:
@@ -186,6 +188,9 @@ def _misses(scenario: Scenario, session: Session, run: Run) -> Iterator[str]:
         yield f"the session isn't `{match.session}`"
     if match.skill is not None and match.skill not in run.skills:
         yield f"the run doesn't name the skill `{match.skill}`"
+    turn = len(session.task.works) + 1 if session.task else 1
+    if match.turn is not None and match.turn != turn:
+        yield f"this is the session's run {turn}, not {match.turn}"
     memory = session.task.memory if session.task else {}
     if match.remembers is not None and match.remembers not in memory:
         yield f"the memory has no `{match.remembers}`"

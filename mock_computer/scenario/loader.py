@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from mock_computer.faults.rule import FaultRule
     from mock_computer.scenario.schema import Script
 
-MAX_BYTES = 1024 * 1024
+MAX_BYTES = 16 * 1024 * 1024
 MAX_INPUT_BYTES = 100 * 1024 * 1024
 
 
@@ -75,7 +75,7 @@ def _load(name: str, data: bytes, source: str, label: str, folder: Path | None) 
     inputs: dict[Path, bytes] = {}
     try:
         if len(data) > MAX_BYTES:
-            raise document.Unreadable(1, "A scenario is at most 1 MiB. Move content out to `from`.")
+            raise document.Unreadable(1, "A scenario is at most 16 MiB. Move files out to `from`.")
         tree = document.read(data)
         if tree is None:
             raise document.Unreadable(1, "The scenario is empty. Write at least `steps: []`.")

@@ -17,13 +17,15 @@ from mock_computer.domain.results import REASON_OF_STATUS, STATUS_OF_REASON, End
 from mock_computer.domain.signals import Signal
 from mock_computer.domain.skills import NAME_PATTERN
 from mock_computer.domain.task import Run
+from mock_computer.domain.times import format_duration
 from mock_computer.domain.work import Work
 from mock_computer.runtime.machine import Machine
-from mock_computer.scenario import actions
+from mock_computer.scenario import actions, handed
 from mock_computer.scenario.library import Selection
 from mock_computer.scenario.schema import Learn
 from mock_computer.scenario.steps import Outcome, Step
 from mock_computer.scenario.templates import RenderError, Template, render_data
+from mock_computer.scenario.transcript import Transcript
 from mock_computer.scenario.waiting import Interruption, Stopped, Waiter
 
 log = logging.getLogger("mock_computer")
@@ -33,6 +35,7 @@ _STEPS_BETWEEN_YIELDS = 100
 
 Place = tuple[str | int, ...]
 _HANDED: Place = ("handed",)
+_UNPACED = ("if", "repeat", "live")
 
 
 class _Finished(Exception):
@@ -51,6 +54,11 @@ class Playback:
         self.waiter = Waiter(work, machine.clock_driver(work.session.project))
         self.steps_played = 0
         self.steers_taken = 0
+        self.transcript = Transcript()
+        self.caught_up: Signal[[]] = Signal()  # with the handed steps
+        self.failed_on_handed = False
+        self._steers_noted = 0
+        self._live = False
         self._scenario = selection.scenario
         self._script = script = selection.scenario.script
         self._place: Place = ()
@@ -60,8 +68,8 @@ class Playback:
         self._steps_arrived: Signal[[]] = Signal()
         self._handed_names: dict[str, Any] = {}
         self._playing_handed = False
-        self._files: tuple[str, ...] = ()  # `work.named_files`, before redaction
-        self._delivered: tuple[str, tuple[FileRef, ...]] | None = None
+        self.files: tuple[str, ...] = ()  # `work.named_files`, before redaction
+        self._delivered: dict[str, tuple[FileRef, ...]] = {}  # by the latest turn
         self._names: dict[str, Any] = {
             "goal": run.goal,
             "context": run.context if isinstance(run.context, str) else work.context,
@@ -80,7 +88,7 @@ class Playback:
     def hand(self, steps: Sequence[Step]) -> None:
         """They play in order, before its own next step or while that one keeps it working."""
         if self.waiter.stopped:
-            raise Problem("no-active-turn", "This turn has ended, so it plays no more steps.")
+            raise handed.too_late(self.work.ending)
         self._handed += steps
         self._steps_arrived.emit()
 
@@ -98,6 +106,28 @@ class Playback:
         if self._playing_handed:
             return None
         return Interruption(self._steps_arrived, lambda: self._handed, self._play_handed)
+
+    @property
+    def at_rest(self) -> bool:
+        """Whether the handed steps have done all that they can for now."""
+        if self.waiter.stopped:
+            return self.work.over
+        return self.waiter.waiting or not (self._handed or self._playing_handed)
+
+    async def go_live(self) -> None:
+        """Only the turn's end leads out of here."""
+        if not self._live:
+            self._live = True
+            while True:
+                await self.waiter.until(lambda: self._handed, "its next steps", self._steps_arrived)
+                await self._play_handed()
+
+    def note(self, verb: str, value: Any) -> None:
+        """Enters a step in the transcript, after the steers that came before it."""
+        for _ in range(self._steers_noted, len(self.work.steers)):
+            self.transcript.add("wait_for_steer", {})
+            self._steers_noted += 1
+        self.transcript.add(verb, self.work.redaction().strings(value))
 
     def names(self) -> dict[str, Any]:
         work = self.work
@@ -122,13 +152,13 @@ class Playback:
         """Handed steps have names of their own, so that they can't change the scenario's."""
         return self._handed_names if self._playing_handed else self._names
 
-    async def deliver(self) -> tuple[FileRef, ...]:
+    async def deliver(self, paths: Sequence[str]) -> tuple[FileRef, ...]:
         """Once for each turn, even if it is cut short just as a question delivers its files."""
-        work = self.work
-        if self._files and not (self._delivered and self._delivered[0] == work.turn_id):
-            workspace = self.machine.workspace(work.session)
-            self._delivered = work.turn_id, await workspace.deliver(self._files, work.turn_id)
-        return self._delivered[1] if self._files and self._delivered else ()
+        turn_id = self.work.turn_id
+        if paths and turn_id not in self._delivered:
+            workspace = self.machine.workspace(self.work.session)
+            self._delivered = {turn_id: await workspace.deliver(paths, turn_id)}
+        return self._delivered.get(turn_id, ())
 
     async def play(self) -> None:
         work = self.work
@@ -144,7 +174,7 @@ class Playback:
         findings = tuple((redaction.text(k), redaction.strings(v)) for k, v in ending.findings)
         work.stop(replace(ending, summary=redaction.text(ending.summary), findings=findings))
         try:
-            files = await self.deliver() if work.stopping else ()
+            files = await self.deliver(self.files) if work.stopping else ()
         except Exception as error:
             self._place = ("result", "artifacts")
             ending, files = self._failure(error), ()
@@ -156,7 +186,7 @@ class Playback:
     def _warn_of_undelivered(self, files: tuple[FileRef, ...]) -> None:
         """Pine leaves such a name out without a word, but in a scenario it is often a typo."""
         work, delivered = self.work, {file.path for file in files}
-        for name in self._files:
+        for name in self.files:
             if os.path.normpath(name) not in delivered:
                 shown = work.redaction().text(name)
                 log.warning(
@@ -165,6 +195,8 @@ class Playback:
 
     async def _play_to_ending(self) -> Ending:
         script = self._script
+        if self._start_after:
+            self.transcript.start_after = format_duration(self._start_after)
         await self.waiter.for_start(self._start_after)
         await self.waiter.for_control()
         self.work.begin()
@@ -183,13 +215,14 @@ class Playback:
             await self.waiter.for_control()
 
     async def _play_handed(self) -> None:
-        place, self._playing_handed = self._place, True
+        place, nested, self._playing_handed = self._place, self._playing_handed, True
         try:
             while self._handed:
                 await self._play_steps([self._handed.popleft()], _HANDED)
         finally:
-            self._playing_handed = False
+            self._playing_handed = nested
         self._place = place
+        self.caught_up.emit()
 
     async def _play_steps(self, steps: Sequence[Step], place: Place) -> None:
         for position, step in enumerate(steps):
@@ -200,6 +233,9 @@ class Playback:
             if self.steps_played % _STEPS_BETWEEN_YIELDS == 0:
                 await asyncio.sleep(0)
             await self._get_ready()
+            if (pace := self.work.session.project.options.pace) and step.verb not in _UNPACED:
+                await self.waiter.for_working_time(pace, self.interruption, "the pace")
+                await self._get_ready()
             if self._leftovers_vary and not self._playing_handed:
                 self._note_leftovers()
             if step.condition:
@@ -246,6 +282,10 @@ class Playback:
         if self._script.learn:
             self._place = ("learn",)
             self.work.lesson = self._lesson(self._script.learn)
+        outcome = {"summary": summary, "findings": findings or None}
+        if (reason, status) != ("completed", "ok"):
+            outcome |= {"terminal_reason": reason, "status": status}
+        self.note("finish", outcome | {"artifacts": list(self.files) or None})
         return Ending(reason, status, summary, tuple(findings.items()))
 
     def _note_leftovers(self) -> None:
@@ -264,10 +304,10 @@ class Playback:
                 self.work.lesson = lesson
 
     def _name_files(self, paths: Sequence[str]) -> None:
-        self._files = tuple(paths)
+        self.files = tuple(paths)
         named = tuple(map(self.work.redaction().text, paths))
         if named != self.work.named_files:
-            self.work.named_files = named
+            self.work.named_files = self.transcript.named_files = named
 
     def _lesson(self, learn: Learn) -> Lesson:
         def shown(text: Template) -> str:
@@ -285,8 +325,9 @@ class Playback:
         cause = str(error) if expected else f"{type(error).__name__}: {error}"
         if isinstance(error, OSError):
             cause = machine_refused(error)
-        handed = self._place[:1] == _HANDED
-        summary = f"{'A handed step' if handed else self._scenario.place(self._place)}: {cause}"
+        self.failed_on_handed = self._place[:1] == _HANDED
+        place = "A handed step" if self.failed_on_handed else self._scenario.place(self._place)
+        summary = f"{place}: {cause}"
         details = "" if expected else "\n" + "".join(traceback.format_tb(error.__traceback__))
         shown = " ".join(self.work.redaction().text(summary).splitlines())
         log.warning("A step failed in session %s: %s%s", self.work.session.name, shown, details)

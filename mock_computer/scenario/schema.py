@@ -1,7 +1,7 @@
 """A scenario file's top level, and the JSON Schema of the whole language."""
 
 import re
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import Field, field_validator
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
@@ -22,6 +22,7 @@ class Match(Part):
     goal_regex: Regex | None = optional("Searched for in the goal. Named groups go to `match`.")
     session: Verbatim | None = optional("The session's name.")
     skill: Verbatim | None = optional("A skill that the run names.")
+    turn: Annotated[int, Field(ge=1)] | None = optional("The run's number in its session, from 1.")
     remembers: Verbatim | None = optional("A key in the memory.")
 
 

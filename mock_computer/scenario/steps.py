@@ -39,6 +39,7 @@ _BLOCKS = {"then": "if", "else": "if", "steps": "repeat"}
 _BARE_VERBS: dict[str, Any] = {
     "screenshot": {},
     "wait_for_steer": {},
+    "live": {},
     "finish": {},
     "takeover": None,
 }
@@ -113,6 +114,13 @@ class Download(Content):
 
 class Screenshot(Part):
     file: FileBeside | None = optional("A picture beside this scenario's file.", alias="from")
+    base64: Base64 | None = optional("A picture, in base64.")
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if self.file is not None and self.base64 is not None:
+            raise ValueError("takes either `from` or `base64`")
+        return self
 
 
 class Spending(Part):
@@ -131,11 +139,18 @@ class Ask(Part):
     question: Text = Field(description="What the agent asks.")
     options: tuple[Text, ...] | None = optional("Suggested answers. Only /v1 shows them.")
     context: Text | None = optional("Background to the question. Only /v1 shows it.")
+    artifacts: tuple[Text, ...] | None = optional(
+        "Files that /v2 delivers with the question, in place of those of `result`."
+    )
     bind: Binding | None = optional("A name for the answer.", alias="as")
 
 
 class WaitForSteer(Part):
     bind: Binding | None = optional("A name for the steer's text.", alias="as")
+
+
+class Live(Part):
+    pass
 
 
 class Emit(Part):
@@ -183,6 +198,7 @@ class Step(Part):
     hold: Verbatim | None = optional("Keeps running until the test opens this gate.")
     ask: Ask | None = optional("Pauses until a question is answered.")
     wait_for_steer: WaitForSteer | None = optional("Keeps running until there is a new steer.")
+    live: Live | None = optional("Plays the steps that it is handed, until one is `finish`.")
     remember: dict[str, TextData] | None = optional("Adds to the memory, which outlasts the turn.")
     takeover: Duration | None = optional("A person takes control, for this long or until released.")
     incident: IncidentKind | None = optional("Something happens to this session's Computer.")

@@ -28,6 +28,7 @@ class Interruption:
 class Waiter:
     def __init__(self, work: Work, clock_driver: ClockDriver) -> None:
         self.began_waiting: Signal[[]] = Signal()
+        self.waiting = False
         self._work = work
         self._clock_driver = clock_driver
 
@@ -58,7 +59,7 @@ class Waiter:
             held = held or bool(condition())
             runnable = held or self.stopped or (interruption and interruption.pending())
             if runnable and woken and not woken.done():
-                work.waiting_for = ""
+                work.waiting_for, self.waiting = "", False
                 self._clock_driver.busy(work)
                 woken.set_result(None)
 
@@ -72,6 +73,7 @@ class Waiter:
                 else:
                     woken = asyncio.get_running_loop().create_future()
                     work.waiting_for = work.redaction().text(waiting_for)
+                    self.waiting = True
                     self._clock_driver.idle(work)
                     self.began_waiting.emit()
                     await woken
@@ -104,7 +106,9 @@ class Waiter:
         if delay:
             await self._for_deadline(lambda: deadline, f"start_after of {format_duration(delay)}")
 
-    async def for_working_time(self, duration: int, interruption: Interruption | None) -> None:
+    async def for_working_time(
+        self, duration: int, interruption: Interruption | None, purpose: str = "wait"
+    ) -> None:
         work = self._work
         target = work.usage.active_ms + duration
 
@@ -113,7 +117,8 @@ class Waiter:
             return None if since is None else since + target - work.active_ms
 
         if duration:
-            await self._for_deadline(deadline, f"wait of {format_duration(duration)}", interruption)
+            waiting_for = f"{purpose} of {format_duration(duration)}"
+            await self._for_deadline(deadline, waiting_for, interruption)
 
     async def _for_deadline(
         self,

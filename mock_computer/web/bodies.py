@@ -38,11 +38,11 @@ async def _limited(call: Call, room: int, refusal: Problem) -> AsyncIterator[byt
         yield chunk
 
 
-async def small_body(call: Call) -> bytes:
+async def small_body(call: Call, limit: int = MAX_BYTES) -> bytes:
     if call.header(b"content-encoding") not in ("", "identity"):
         raise Problem("malformed-request", "Send this body without a `Content-Encoding`.")
-    refusal = Problem("payload-too-large", "Keep this body within 1 MiB.")
-    return b"".join([chunk async for chunk in upload(call, MAX_BYTES, refusal)])
+    refusal = Problem("payload-too-large", f"Keep this body within {limit >> 20} MiB.")
+    return b"".join([chunk async for chunk in upload(call, limit, refusal)])
 
 
 async def read_payload(call: Call) -> None:

@@ -15,7 +15,10 @@ from mock_computer.web.streaming import EVENT_STREAM
 
 _BINARY = {"type": "string", "format": "binary"}
 # Of bodies that may be YAML, and so are read by their handlers.
-_JSON_BODIES = {"admin.scenarios.put": exact.reference("Scenario")}
+_JSON_BODIES = {
+    "admin.scenarios.put": exact.reference("Scenario"),
+    "admin.turns.play": {"type": "array", "items": exact.reference("ScenarioStep")},
+}
 _BEARERS = {
     "token": "A Computer's `ct_` token or, where it is enough, the session's own `ps_` token.",
     "api_key": "A project's `pk_` key.",

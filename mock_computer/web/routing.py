@@ -66,6 +66,7 @@ class Operation:
     shape: Any = None  # of an answer, or of each event, that the handler encodes itself
     also: tuple[int, ...] = ()  # other statuses of success
     documented: bool = True
+    open_ended: bool = False  # the path's last parameter may hold slashes
     # The rules that this request would arm, were it to take effect.
     arms: Callable[[Call], Sequence[FaultRule]] | None = None
 
@@ -151,10 +152,11 @@ class _Node:
     children: dict[str, _Node] = field(default_factory=dict)
     anything: _Node | None = None
     by_method: dict[str, Operation] = field(default_factory=dict)
+    open_ended: bool = False
 
     def matches(self, segments: list[str], depth: int = 0) -> Iterable[_Node]:
         """Literal segments first, so `/artifacts/zip` comes before `/artifacts/{id}`."""
-        if depth == len(segments):
+        if depth == len(segments) or self.open_ended:
             yield self
             return
         if child := self.children.get(segments[depth]):
@@ -178,6 +180,7 @@ class Router:
                 else:
                     node = node.children.setdefault(segment, _Node())
             node.by_method[operation.method] = operation
+            node.open_ended = operation.open_ended
 
     def serves(self, method: str, raw_path: bytes) -> bool:
         return ("GET" if method == "HEAD" else method) in self._at(raw_path)
@@ -203,5 +206,8 @@ class Router:
         for node in self._root.matches(segments):
             for method, operation in node.by_method.items():
                 parameters = {name: segments[at] for at, name in self._parameters[operation]}
+                if operation.open_ended:
+                    at, name = self._parameters[operation][-1]
+                    parameters[name] = "/".join(segments[at:])
                 by_method.setdefault(method, (operation, parameters))
         return by_method

@@ -22,7 +22,7 @@ def test_sessions_and_incidents_outlive_their_end(project):
     for number in range(7):
         play_and_destroy(project, f"s{number}")
     project.incident("lose_sandbox")
-    text = internal(project, "timeline")["text"]
+    text = project.timeline()
     assert (text.count('step "Working"'), text.splitlines()[-1].strip()) == (
         7,
         "incident lose_sandbox",
@@ -36,7 +36,7 @@ def test_the_sessions_that_ended_first_make_room(project, monkeypatch, bound, va
     monkeypatch.setattr(history, bound, value)
     for name in "abc":
         play_and_destroy(project, name)
-    lines = internal(project, "timeline")["text"].splitlines()
+    lines = project.timeline().splitlines()
     assert [line.split()[0] for line in lines if "Working" in line] == ["b", "c"]
     assert len(project.journal(session="a")) == 4
 

@@ -16,6 +16,7 @@ EXPECTED = {
     "find-report": ("completed", "Found", ["customer-report.md"]),
     "goal-not-met": ("completed", "couldn't find", []),
     "late-download": ("completed", "Started", ["invoice.csv"]),
+    "live": ("budget", "ran out of its 1h", []),
     "long-running": ("budget", "ran out of its 1h", ["partial.txt"]),
     "lost-run-request": ("completed", "in turn 1", []),
     "lost-run-response": ("completed", "in turn 1", []),

@@ -196,7 +196,7 @@ def aliases(first, levels, width):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        pytest.param("#" * (2**20 + 1), "at most 1 MiB", id="size"),
+        pytest.param("#" * (2**24 + 1), "at most 16 MiB", id="size"),
         pytest.param(aliases("x", 30, 10), "more than 100,000 nodes", id="nodes"),
         pytest.param(aliases("x" * 100_000, 3, 10), "more than 16 MiB of text", id="text"),
         pytest.param("- " * 500_000, "more than 100 levels", id="depth"),

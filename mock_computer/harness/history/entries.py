@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from mock_computer.domain.results import Ending
     from mock_computer.domain.sandbox import State
     from mock_computer.harness.history.requests import RequestEntry
+    from mock_computer.scenario.transcript import Transcript
 
 
 @dataclass(eq=False, slots=True)
@@ -54,6 +55,12 @@ class WorkEntry:
     keeps_session_busy: bool = True
     ending: Ending | None = None
     unanswered: str | None = None  # `canceled` or `dropped`, if it ended at a `/v2` question
+    delivered: tuple[str, ...] = ()  # the paths in its result
+    seq: int = 0  # its number in the history
+    context: str = ""
+    turn_ids: list[str] = field(default_factory=list)  # on `/v2`, each answer adds one
+    inputs: list[Mapping[str, Any]] = field(default_factory=list)  # the run, answers and steers
+    transcript: Transcript | None = None  # none if an earlier server played it
     began: float = 0
     ended: float | None = None
 

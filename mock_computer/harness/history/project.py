@@ -1,6 +1,7 @@
 """One project's history, and the bounds on it."""
 
 from collections import deque
+from itertools import takewhile
 
 from mock_computer.domain import ids
 from mock_computer.domain.signals import Signal
@@ -12,11 +13,13 @@ from mock_computer.harness.history.entries import (
     WorkEntry,
 )
 from mock_computer.harness.history.requests import RequestEntry
+from mock_computer.scenario.transcript import Transcript
 
 MAX_REQUESTS = 10_000
 MAX_RAW_BYTES = 32 * 1024 * 1024
 MAX_ENDED_SESSIONS = 200
 MAX_ENDED_BYTES = 32 * 1024 * 1024
+MAX_TRANSCRIPT_BYTES = 32 * 1024 * 1024
 MAX_INCIDENTS = 1000
 MAX_RELEASED_SANDBOXES = 1000
 _COST_OF_AN_EVENT = 1536
@@ -30,6 +33,10 @@ class History:
         self.request_count = 0
         self.sessions: dict[int, SessionEntry] = {}  # by number, the ended ones included
         self.session_count = 0
+        self.work_count = 0
+        # A history can span several lives of a project, in which ids recur. These are the latest's.
+        self.turns: dict[str, WorkEntry] = {}  # by the id of any of its turns
+        self.earlier_requests = 0
         self.sandboxes: dict[SandboxEntry, None] = {}
         self.incidents: deque[IncidentEntry] = deque(maxlen=MAX_INCIDENTS)
         self.faults = ArmedFaults()
@@ -39,6 +46,9 @@ class History:
         self._ended_sizes: dict[SessionEntry, int] = {}
         self._ended_bytes = 0
         self._released: deque[SandboxEntry] = deque()
+        self._works: dict[WorkEntry, None] = {}
+        self._transcripts: dict[Transcript, None] = {}  # in the order in which they last grew
+        self._transcript_bytes = 0
 
     @property
     def dropped_requests(self) -> int:
@@ -60,6 +70,45 @@ class History:
     def works(self) -> list[WorkEntry]:
         works = (work for session in self.sessions.values() for work in session.works)
         return sorted(works, key=lambda work: work.began)
+
+    def works_after(self, seq: int) -> list[WorkEntry]:
+        """Of the project's latest life, oldest first."""
+        return list(takewhile(lambda work: work.seq > seq, reversed(self._works)))[::-1]
+
+    def begin_life(self) -> None:
+        self.turns, self._works, self.earlier_requests = {}, {}, self.request_count
+
+    def add_work(self, work: WorkEntry) -> None:
+        work.seq = self.work_count = self.work_count + 1
+        work.session.works.append(work)
+        self._works[work] = None
+
+    def add_turn(self, work: WorkEntry, turn_id: str) -> None:
+        work.turn_ids.append(turn_id)
+        self.turns[turn_id] = work
+
+    def note_grown(self, transcript: Transcript, by: int) -> None:
+        """Keeps it, at the cost of those that have been still for longest."""
+        self._transcripts.pop(transcript, None)
+        self._transcripts[transcript] = None
+        self._transcript_bytes += by
+        if transcript.size > MAX_TRANSCRIPT_BYTES:
+            self._drop_transcript(transcript)
+        while self._transcript_bytes > MAX_TRANSCRIPT_BYTES:
+            self._drop_transcript(next(iter(self._transcripts)))
+
+    def _drop_transcript(self, transcript: Transcript) -> None:
+        self._transcripts.pop(transcript, None)
+        self._transcript_bytes -= transcript.size
+        transcript.drop()
+
+    def _drop_work(self, work: WorkEntry) -> None:
+        if work.transcript:
+            self._drop_transcript(work.transcript)
+        if work in self._works:
+            del self._works[work]
+            for turn_id in work.turn_ids:
+                self.turns.pop(turn_id, None)
 
     def add_request(self, request: RequestEntry) -> None:
         self.request_count += 1
@@ -92,7 +141,7 @@ class History:
     def note_closed(self, session: SessionEntry) -> None:
         """Keeps it, at the cost of those that ended first."""
         session.sandbox.live_sessions -= 1
-        texts = (text for fact in session.facts for text in fact.data.values())
+        texts = (text for fact in session.facts for text in (*fact.data.values(), fact.result))
         size = _COST_OF_AN_EVENT * len(session.facts) + 2 * sum(len(str(text)) for text in texts)
         self._ended_sizes[session] = size
         self._ended_bytes += size
@@ -100,6 +149,8 @@ class History:
             oldest = next(iter(self._ended_sizes))
             self._ended_bytes -= self._ended_sizes.pop(oldest)
             del self.sessions[oldest.number]
+            for work in oldest.works:
+                self._drop_work(work)
             # Its requests may still be kept, and mustn't hold on to the rest.
             oldest.facts, oldest.works, oldest.artifacts = (), [], {}
             oldest.spell, oldest.names_by_secret = lambda _: {}, {}

@@ -1,16 +1,19 @@
 """Writes a project's history, from the domain's signals and the requests as they pass."""
 
+from __future__ import annotations
+
 import asyncio
 import os
 from collections.abc import Callable, Mapping
 from functools import partial
 from time import monotonic
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mock_computer.domain.artifacts import Artifact
 from mock_computer.domain.events import EventLog, Fact, Generation
 from mock_computer.domain.operations import RESUMABLE_STREAMS
 from mock_computer.domain.project import Project
+from mock_computer.domain.results import CANCELED
 from mock_computer.domain.sandbox import Sandbox
 from mock_computer.domain.session import Session
 from mock_computer.domain.signals import Signal
@@ -31,6 +34,9 @@ from mock_computer.harness.masking import Masking, secrets_of
 from mock_computer.runtime.command import Command
 from mock_computer.web.call import Call
 
+if TYPE_CHECKING:
+    from mock_computer.scenario.playback import Playback
+
 Renderers = Mapping[Generation, Callable[[EventLog, Fact], Mapping[str, Any]]]
 _COST_OF_A_REQUEST = 2048  # its headers and the answer's, unless they are unusually long
 
@@ -39,6 +45,7 @@ class Recorder:
     def __init__(self, history: History, renderers: Renderers) -> None:
         self.history = history
         self.sessions: dict[Session, SessionEntry] = {}  # the live ones
+        self.playbacks: dict[WorkEntry, Playback] = {}  # of the work that isn't over
         self.command_ended: Signal[[CommandEntry]] = Signal()
         self._renderers = renderers
         self._sandboxes: dict[Sandbox, SandboxEntry] = {}
@@ -46,6 +53,8 @@ class Recorder:
 
     def take_stock(self, project: Project) -> None:
         """Enters what a project starts with, which is much if it comes from a data directory."""
+        self.history.begin_life()
+        works: list[Work] = []
         for sandbox in project.sandboxes.values():
             if sandbox.state != "released":
                 self.sandbox_started(sandbox)
@@ -53,8 +62,9 @@ class Recorder:
                 self.session_opened(session)
                 for artifact in session.artifacts.values():
                     self.artifact_registered(artifact)
-                for work in session.task.works if session.task else ():
-                    self.work_admitted(work, ())
+                works += session.task.works if session.task else ()
+        for work in sorted(works, key=lambda work: work.legs[0].started_at):
+            self.work_admitted(work, ())
 
     def sandbox_started(self, sandbox: Sandbox) -> None:
         given = sandbox.id == sandbox.parent.sandbox_id
@@ -100,22 +110,40 @@ class Recorder:
         session.spell = partial(self._renderers[task.generation], task.log)
         first = task.log.position_after(work.legs[0].first_event_id - 1)
         entry = WorkEntry(work.id, session, work.number, work.scenario, work.goal, first, skills)
-        entry.began = monotonic()
-        session.works.append(entry)
+        entry.began, entry.context = monotonic(), work.context
+        self.history.add_work(entry)
+        unread = first
 
         def update() -> None:
+            nonlocal unread
+            for leg in work.legs[len(entry.turn_ids) :]:
+                self.history.add_turn(entry, leg.id)
+            stop = task.log.position_after(work.leg.last_event_id)
+            entry.inputs += (f.data for f in task.log.facts[unread:stop] if f.kind == "input")
+            unread = stop
             entry.keeps_session_busy = work.in_progress
             entry.state = "ended" if work.over else "asking" if work.question else "running"
             if work.over and entry.ended is None:
-                # A question that ended its turn and was then dropped has no result of its own.
-                result = None if work.leg.question else work.leg.result
-                entry.ended, entry.ending = monotonic(), result.ending if result else work.stopping
-                if work.leg.question and task.questions_end_turns:
-                    entry.unanswered = work.leg.question.status
+                entry.ended, result = monotonic(), work.leg.result
+                if work.leg.question and task.questions_end_turns:  # which leaves it no result
+                    entry.unanswered, entry.ending = (
+                        work.leg.question.status,
+                        work.ending or CANCELED,
+                    )
+                elif result:
+                    entry.ending = result.ending
+                    entry.delivered = tuple(file.path for file in result.files)
+                self.playbacks.pop(entry, None)
             self.history.changed.emit()
 
         work.changed.connect(update)
         update()
+
+    def playback_started(self, playback: Playback) -> None:
+        entry = self.history.turns[playback.work.id]
+        entry.transcript = playback.transcript
+        entry.transcript.grew.connect(partial(self.history.note_grown, entry.transcript))
+        self.playbacks[entry] = playback
 
     def incident_caused(self, kind: str, sandbox: Sandbox, session: Session | None) -> None:
         name, latest = session.name if session else None, self.history.request_count
