@@ -105,7 +105,7 @@ def _payload(fact: Fact) -> object:
     if fact.usage:
         return {"usage": usage(fact.usage)}
     if fact.kind in _ACTIVITIES:
-        activity_id = fact.data.get("activity_id") or ids.derived("act", fact.turn_id, fact.id)
+        activity_id = fact.data.get("activity_id") or ids.of_activity(fact.turn_id, fact.id)
         return {"activity_id": activity_id, "state": "completed", **_activity(fact.kind, fact.data)}
     match fact.kind:
         case "emitted":

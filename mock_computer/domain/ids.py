@@ -16,6 +16,11 @@ def derived(prefix: str, *parts: object) -> str:
     return f"{prefix}_{_digest(prefix, *parts)[:10].hex()}"
 
 
+def of_activity(turn_id: str, first_event_id: int) -> str:
+    """The one source of these, since two sources would collide."""
+    return derived("act", turn_id, first_event_id)
+
+
 def derived_number(*parts: object) -> int:
     return int.from_bytes(_digest(*parts)[:3])
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from mock_computer.domain import ids
 from mock_computer.domain.artifacts import check_filename
 from mock_computer.domain.clock import Timer
 from mock_computer.domain.problems import Problem, invalid
@@ -44,9 +43,7 @@ async def carry_out(playback: Playback, step: Step) -> None:
             env = {name: playback.render(text) for name, text in value.env.items()}
             commands.check_enabled(playback.machine)
             playback.note("shell", {"run": value.run, "env": env or None})
-            # A first turn's id is its work's, and other activities are numbered by their event.
-            activity_id = ids.derived("act", work.id, "step", playback.steps_played)
-            ran = await commands.run(playback.machine, work, value.run, env, activity_id)
+            ran = await commands.run(playback.machine, work, value.run, env)
             playback.bind(value.bind, ran)
         case "write":
             _write(playback, value)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from itertools import takewhile
 from typing import Any
 
+from mock_computer.domain import ids
 from mock_computer.domain.events import Fact
 from mock_computer.domain.problems import Problem
 from mock_computer.domain.work import Work
@@ -21,12 +22,11 @@ def check_enabled(machine: Machine) -> None:
         raise Problem("feature-disabled", "The server runs with --no-shell.")
 
 
-async def run(
-    machine: Machine, work: Work, script: str, env: Mapping[str, str], activity_id: str
-) -> dict[str, Any]:
+async def run(machine: Machine, work: Work, script: str, env: Mapping[str, str]) -> dict[str, Any]:
     """What `as` binds: the output and the exit code."""
     command = machine.workspace(work.session).shell.start(script, as_agent=True, env=env)
-    work.report("command_started", {"command": script}, activity_id=activity_id)
+    work.report("command_started", {"command": script})
+    activity_id = ids.of_activity(work.turn_id, work.leg.last_event_id)
     printed = await _follow(command, machine, work)
     exit_code = await command.wait()
     if work.over:

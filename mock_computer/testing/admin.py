@@ -41,7 +41,13 @@ class Admin:
         return http
 
     def call(
-        self, method: str, path: str, *, timeout: float | None = TIMEOUT, **arguments: Any
+        self,
+        method: str,
+        path: str,
+        *,
+        timeout: float | None = TIMEOUT,
+        raw: bool = False,
+        **arguments: Any,
     ) -> Any:
         """`arguments` are those of `httpx.Request`, such as `json` and `params`."""
         # No httpx.Client, which a test may have patched, and which logs each request.
@@ -55,6 +61,8 @@ class Admin:
         with closing(self._transport.handle_request(request)) as response:
             response.read()
         if response.is_success:
+            if raw:
+                return response.content
             return response.json() if response.content else None
         if response.headers.get("content-type") != "application/problem+json":
             detail = f"{self.url} answered {response.status_code}. Is it a mock-computer server?"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import os
 from collections.abc import Sequence
 from contextlib import closing
@@ -14,6 +15,7 @@ import httpx
 
 from mock_computer.testing.admin import Admin
 from mock_computer.testing.environment import sdk_variables
+from mock_computer.testing.turn import Timeout, Turn, TurnQueue
 
 if TYPE_CHECKING:
     from mock_computer.harness.audit.findings import Finding
@@ -29,6 +31,7 @@ class Project:
     def __init__(self, admin: Admin, info: dict[str, Any]) -> None:
         self._admin = admin
         self._http: httpx.Client | None = None
+        self._turns = TurnQueue(self._call)
         self.id: str = info["id"]
         self.url: str = info["url"]
         self.endpoint: str = info["endpoint"]
@@ -80,11 +83,47 @@ class Project:
         session: str | None = None,
         count: int | None = None,
         timeout: str | float | None = None,
+        full: bool = False,
     ) -> list[JournaledRequest]:
         """The requests so far, oldest first. With `count`, waits for that many until `timeout`."""
         filters = {"operation": operation, "session": session, "count": count, "timeout": timeout}
         given = {name: value for name, value in filters.items() if value is not None}
-        return list(self._call("GET", "/journal", params=given, timeout=None)["requests"])
+        page = self._call("GET", "/journal", params=given | {"full": full}, timeout=None)
+        return list(page["requests"])
+
+    def timeline(self) -> str:
+        """The latest requests and events as lines of text, and what each turn is waiting for."""
+        text: str = self._call("GET", "/timeline")["text"]
+        return text
+
+    def turns(self, *, session: str | None = None) -> list[Turn]:
+        """One for each run that was accepted so far, oldest first."""
+        listed = self._call("GET", "/turns", params={"session": session or ""})["turns"]
+        return [Turn(self._call, info) for info in listed]
+
+    def next_turn(self, *, session: str | None = None, timeout: Timeout = "5s") -> Turn:
+        """Each call gives the next run, or raises TimeoutError with the timeline."""
+        queue, name = self._turns, session or ""
+        while not (turn := queue.take(name, queue.wait(name, timeout))):
+            pass
+        return turn
+
+    async def next_turn_async(self, *, session: str | None = None, timeout: Timeout = "5s") -> Turn:
+        """`next_turn`, while the event loop goes on."""
+        queue, name = self._turns, session or ""
+        while not (turn := queue.take(name, await asyncio.to_thread(queue.wait, name, timeout))):
+            pass
+        return turn
+
+    def store_read(self, path: str, *, computer_id: str | None = None) -> bytes:
+        """From the artifact store of the first Computer, or of the one that is named."""
+        content: bytes = self._call("GET", _in_store(path, computer_id), raw=True)
+        return content
+
+    def store_write(
+        self, path: str, content: bytes | str, *, computer_id: str | None = None
+    ) -> None:
+        self._call("PUT", _in_store(path, computer_id), content=content)
 
     def audit(self) -> list[Finding]:
         return list(self._call("GET", "/audit")["findings"])
@@ -97,6 +136,11 @@ class Project:
 
     def _call(self, method: str, path: str, **arguments: Any) -> Any:
         return self._admin.call(method, f"/projects/{self.id}{path}", **arguments)
+
+
+def _in_store(path: str, computer_id: str | None) -> str:
+    segment = quote(path, safe="").replace(".", "%2E")  # or httpx would resolve `..`
+    return f"/store/{segment}?computer_id={quote(computer_id or '', safe='')}"
 
 
 def variables(project: Project, *, proxy: bool | None) -> dict[str, str]:

@@ -21,13 +21,11 @@ if TYPE_CHECKING:
 class Trial:
     """One test's use of a project. A shared one has a past, which isn't this test's doing."""
 
-    def __init__(self, admin: Admin, project: Project, *, audited: bool, shared: bool) -> None:
+    def __init__(self, project: Project, *, audited: bool, shared: bool) -> None:
         self.project = project
-        self._admin = admin
         self._audited = audited
         self._shared = shared
         self._told = project.audit() if shared else []
-        self._last_earlier = admin.internal("GET", project.id, "trace")["count"] if shared else 0
 
     def audit_errors(self) -> str:
         errors = errors_in(self._untold()) if self._audited else []
@@ -37,13 +35,12 @@ class Trial:
     def sections(self) -> list[tuple[str, str]]:
         """For the report of a failure, which any finding may explain."""
         try:
-            after = {"after": self._last_earlier}
-            timeline = self._admin.internal("GET", self.project.id, "timeline", params=after)
+            timeline = self.project.timeline()
         except AdminError:
             return []
         findings = self._untold()
         self._told += findings
-        texts = {"timeline": timeline["text"], "audit": "\n".join(map(describe, findings))}
+        texts = {"timeline": timeline, "audit": "\n".join(map(describe, findings))}
         return [(f"mock-computer {name}", text) for name, text in texts.items() if text]
 
     def end(self) -> None:
@@ -88,7 +85,7 @@ class Trials:
         except AdminError as error:
             raise _failure(error) from None
         project = Project(self._admin, info)
-        return Trial(self._admin, project, audited=audited, shared=bool(self._shared_id))
+        return Trial(project, audited=audited, shared=bool(self._shared_id))
 
     def close(self) -> None:
         self._cleanup.close()

@@ -193,3 +193,12 @@ def test_stream_faults_strike_under_the_v1_name(project, session):
     project.fault("agent.events", "duplicate_events")
     with session.stream() as events:
         assert [next(events), next(events)] == [everything[0]] * 2
+
+
+@pytest.mark.mock_computer(gaps=False)
+@pytest.mark.parametrize("steps_before", range(4))
+def test_no_two_activities_share_an_id(session_v2, steps_before):
+    steps = ["remember: {a: b}"] * steps_before + ["step: First"] + ["shell: 'true'"] * 6
+    events = session_v2.play(f"steps: [{', '.join(steps)}]")
+    names = [event["payload"]["activity_id"] for event in events if event["type"] == "activity"]
+    assert (len(names), len(set(names))) == (13, 7)
