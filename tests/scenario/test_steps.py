@@ -82,7 +82,7 @@ result: {artifacts: [copy.csv]}
     shots = payloads(events, "screenshot") + payloads(events, "frame")
     pictures = [Image.open(io.BytesIO(base64.b64decode(shot["data"]))) for shot in shots]
     assert [(p.format, p.size) for p in pictures] == [(kind, (1280, 720)), (kind, (40, 30))]
-    assert result(events)["summary"].startswith(f"{tmp_path}/s.yaml:5: `from` names a file that")
+    assert result(events)["summary"].startswith(f"{tmp_path}/s.yaml:5: `from` gives a file that")
 
 
 def test_downloads_land_now_later_or_without_a_session(session, project):
