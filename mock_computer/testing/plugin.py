@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Generator, Iterator
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import pytest
@@ -12,10 +11,9 @@ if TYPE_CHECKING:
     from pluggy import Result
 
     from mock_computer.testing.client import Project
-    from mock_computer.testing.process_trials import ProcessTrials
-    from mock_computer.testing.trials import Trial
+    from mock_computer.testing.trials import Trial, Trials
 
-_TRIAL: pytest.StashKey[tuple[ProcessTrials, Trial]] = pytest.StashKey()
+_TRIAL: pytest.StashKey[Trial] = pytest.StashKey()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -32,17 +30,17 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 @pytest.fixture(scope="session")
-def _mock_computer_trials(pytestconfig: pytest.Config) -> Iterator[ProcessTrials]:
-    from mock_computer.testing.process_trials import ProcessTrials
+def _mock_computer_trials(pytestconfig: pytest.Config) -> Iterator[Trials]:
+    from mock_computer.testing.trials import Trials
 
-    trials = ProcessTrials(pytestconfig.getini("mock_computer_scenarios"))
+    trials = Trials(pytestconfig.getini("mock_computer_scenarios"))
     yield trials
     trials.close()
 
 
 @pytest.fixture
 def mock_computer(
-    request: pytest.FixtureRequest, _mock_computer_trials: ProcessTrials
+    request: pytest.FixtureRequest, _mock_computer_trials: Trials
 ) -> Iterator[Project]:
     """A new project on a mock of Pine's Computer API."""
     options: dict[str, object] = {}
@@ -51,17 +49,10 @@ def mock_computer(
             pytest.fail("The mock_computer marker takes keywords only, such as seed=7.", False)
         options |= marker.kwargs
     trial = _mock_computer_trials.begin(options)
-    request.node.stash[_TRIAL] = _mock_computer_trials, trial
+    request.node.stash[_TRIAL] = trial
     yield trial.project
     del request.node.stash[_TRIAL]
-    import httpx
-
-    # Of fixtures that have cleaned up since the test. One of them may have killed the server.
-    with suppress(httpx.TransportError):
-        try:
-            _fail_on(trial.audit_errors())
-        finally:
-            trial.end()
+    trial.end()
 
 
 # Both hooks are of the kinds that pluggy 1.0 has: its wrappers can't raise.
@@ -69,8 +60,7 @@ def mock_computer(
 def pytest_runtest_call(item: pytest.Item) -> None:
     """Runs after the test itself, unless that raised."""
     if _TRIAL in item.stash:
-        trials, trial = item.stash[_TRIAL]
-        _fail_on(trials.audit_errors(trial))
+        item.stash[_TRIAL].check_audit()
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -79,10 +69,4 @@ def pytest_runtest_makereport(
 ) -> Generator[None, Result[pytest.TestReport], None]:
     report = (yield).get_result()
     if report.failed and _TRIAL in item.stash:
-        trials, trial = item.stash[_TRIAL]
-        report.sections += trials.sections(trial)
-
-
-def _fail_on(errors: str) -> None:
-    if errors:
-        pytest.fail(f"mock-computer's audit of the client found errors:\n{errors}", pytrace=False)
+        report.sections += item.stash[_TRIAL].sections()

@@ -8,10 +8,12 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import httpx
 import pytest
 
 from mock_computer.testing.admin import Admin, AdminError
 from mock_computer.testing.client import Project
+from mock_computer.testing.server_process import ServerProcess, ServerProcessError
 from mock_computer.testing.verdict import describe, errors_in
 
 if TYPE_CHECKING:
@@ -21,34 +23,50 @@ if TYPE_CHECKING:
 class Trial:
     """One test's use of a project. A shared one has a past, which isn't this test's doing."""
 
-    def __init__(self, project: Project, *, audited: bool, shared: bool) -> None:
+    def __init__(
+        self, project: Project, server: ServerProcess | None, *, audited: bool, shared: bool
+    ) -> None:
         self.project = project
+        self._server = server
         self._audited = audited
         self._shared = shared
         self._told = project.audit() if shared else []
 
-    def audit_errors(self) -> str:
-        errors = errors_in(self._untold()) if self._audited else []
-        self._told += errors
-        return "\n".join(map(describe, errors))
+    def check_audit(self) -> None:
+        """Fails the test on errors that it hasn't been told of."""
+        try:
+            self._fail_on_errors()
+        except httpx.TransportError as error:
+            raise _failure(f"The server is gone, and the audit with it: {error}") from None
 
     def sections(self) -> list[tuple[str, str]]:
-        """For the report of a failure, which any finding may explain."""
-        try:
+        """For the report of a failure. It never raises, since that would end the whole run."""
+        texts = {}
+        with suppress(AdminError, httpx.TransportError):
             timeline = self.project.timeline()
-        except AdminError:
-            return []
-        findings = self._untold()
-        self._told += findings
-        texts = {"timeline": timeline, "audit": "\n".join(map(describe, findings))}
+            findings = self._untold()  # any of which may explain the failure
+            self._told += findings
+            texts = {"timeline": timeline, "audit": "\n".join(map(describe, findings))}
+        if self._server and "Traceback" in (output := self._server.take_output()):
+            texts["server"] = output
         return [(f"mock-computer {name}", text) for name, text in texts.items() if text]
 
     def end(self) -> None:
-        if self._shared:
+        """Also audits the fixtures that have cleaned up. One of them may have killed the server."""
+        try:
+            with suppress(httpx.TransportError):
+                self._fail_on_errors()
+        finally:
             self.project.http.close()
-        else:
-            with suppress(AdminError):
-                self.project.delete()
+            if not self._shared:
+                with suppress(AdminError, httpx.TransportError):
+                    self.project.delete()
+
+    def _fail_on_errors(self) -> None:
+        if errors := errors_in(self._untold()) if self._audited else []:
+            self._told += errors
+            listed = "\n".join(map(describe, errors))
+            pytest.fail(f"mock-computer's audit of the client found errors:\n{listed}", False)
 
     def _untold(self) -> list[Finding]:
         try:
@@ -58,11 +76,12 @@ class Trial:
 
 
 class Trials:
-    """One server per worker, or else the one that `run` or `sweep` has started."""
+    """A server process per worker, or else the server that `run` or `sweep` has started."""
 
     def __init__(self, folders: Sequence[Path]) -> None:
         self._folders = folders
         self._cleanup = ExitStack()
+        self._server: ServerProcess | None = None
         url = os.environ.get("MOCK_COMPUTER_URL", "")
         self._shared_id = url and os.environ.get("MOCK_COMPUTER_PROJECT")
         if self._shared_id and int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1)) > 1:
@@ -70,10 +89,14 @@ class Trials:
                 "Under `run` or `sweep` all tests share one project, so they can't run in "
                 "parallel. Add `-n 0`, and use `sweep --jobs` for speed."
             )
-        self._admin = Admin(url if self._shared_id else self._start_server())
-        self._cleanup.callback(self._admin.close)
+        self._connect(url if self._shared_id else self._start_server())
 
     def begin(self, options: dict[str, object]) -> Trial:
+        if self._server:
+            self._server.take_output()  # which belongs to earlier tests
+            if self._server.has_ended():  # some suites kill all children after each test
+                self.close()
+                self._connect(self._start_server())
         audited = bool(options.pop("audit", True))
         try:
             if self._shared_id:
@@ -85,23 +108,22 @@ class Trials:
         except AdminError as error:
             raise _failure(error) from None
         project = Project(self._admin, info)
-        return Trial(project, audited=audited, shared=bool(self._shared_id))
+        return Trial(project, self._server, audited=audited, shared=bool(self._shared_id))
 
     def close(self) -> None:
         self._cleanup.close()
 
-    def _start_server(self) -> str:
-        # Imported here, so that each case of a sweep is spared loading a server.
-        from mock_computer.server import StartError
-        from mock_computer.settings import Settings
-        from mock_computer.testing.background import BackgroundServer
+    def _connect(self, url: str) -> None:
+        self._admin = Admin(url)
+        self._cleanup.callback(self._admin.close)
 
+    def _start_server(self) -> str:
         try:
-            server = BackgroundServer(Settings(port=0, scenarios=tuple(self._folders)))
-        except StartError as error:
+            self._server = ServerProcess([f"--scenarios={folder}" for folder in self._folders])
+        except ServerProcessError as error:
             raise _failure(error) from None
-        self._cleanup.callback(server.stop)
-        return server.url
+        self._cleanup.callback(self._server.stop)
+        return self._server.url
 
 
 def _failure(reason: object) -> BaseException:
