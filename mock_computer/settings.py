@@ -25,7 +25,7 @@ class Settings:
 def checked_origin(given: str) -> str:
     """As a browser would send it. Raises ValueError."""
     origin = given.lower().removesuffix("/")
-    if not re.fullmatch(r"[a-z][a-z0-9+.-]*://[!-~]+", origin) or re.search(r"\*|\w/", origin):
+    if not re.fullmatch(r"[a-z][a-z0-9+.-]*://[!-~]+", origin) or re.search(r"[*,]|\w/", origin):
         raise ValueError(f"{origin!r} isn't an origin, such as http://localhost:5173.")
     return origin
 

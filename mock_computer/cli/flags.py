@@ -1,6 +1,7 @@
 """Flags that several commands share. Each can also come from `MOCK_COMPUTER_<OPTION>`."""
 
 import json
+import re
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args, get_origin
@@ -13,9 +14,18 @@ from mock_computer.domain.options import ProjectOptions, VendorSkill
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 
+class _Flag(click.Option):
+    def resolve_envvar_value(self, ctx: click.Context) -> str | None:
+        value = super().resolve_envvar_value(ctx)
+        # Kubernetes and Docker's links set NAME_PORT to such a URL for a service called NAME.
+        is_link = self.name == "port" and re.match(r"(tcp|udp|sctp)://", value or "")
+        return None if is_link else value
+
+
 def flag(declaration: str, **attributes: Any) -> Callable[[Command], Command]:
     name = declaration.partition("/")[0].removeprefix("--").replace("-", "_")
-    return click.option(declaration, envvar=f"MOCK_COMPUTER_{name.upper()}", **attributes)
+    variable = f"MOCK_COMPUTER_{name.upper()}"
+    return click.option(declaration, cls=_Flag, envvar=variable, **attributes)
 
 
 def read_by(parse: Callable[[str], object]) -> Callable[[str], object]:

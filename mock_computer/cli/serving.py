@@ -10,6 +10,7 @@ import shlex
 import signal
 import threading
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -43,7 +44,8 @@ _STDIN = 0
 @flag(
     "--allow-origin",
     multiple=True,
-    type=read_by(checked_origin),
+    type=read_by(lambda text: [checked_origin(part) for part in re.findall(r"[^,\s]+", text)]),
+    callback=lambda _context, _flag, lists: tuple(chain.from_iterable(lists)),
     metavar="ORIGIN",
     help="Let this web origin in. Repeatable.",
 )
@@ -84,7 +86,7 @@ def create_app() -> FastAPI:
     from mock_computer.app import App
     from mock_computer.startup import StartError
 
-    # The address is the other server's affair, and Kubernetes may put a URL in MOCK_COMPUTER_PORT.
+    # The address is the other server's affair.
     try:
         given = serve.make_context("serve", ["--port=0"]).params
         quiet = given.pop("quiet")
@@ -136,6 +138,8 @@ def _banner(server: Running, settings: Settings) -> str:
     # A key that the user chose may be one that logs mustn't hold.
     key = "${MOCK_COMPUTER_API_KEY:?set it to the key}" if settings.api_key else project.api_key
     variables = sdk_variables(url, key)
+    if url != server.url:  # perhaps a container, whose paths would stop every Node outside it
+        variables.pop("NODE_OPTIONS", None)
     exports = (
         f"    export {name}={key if value == key else shlex.quote(value)}"
         for name, value in variables.items()

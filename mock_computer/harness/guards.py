@@ -2,21 +2,13 @@
 
 import hmac
 import ipaddress
-from functools import lru_cache
 
 from starlette.responses import Response
 
 from mock_computer.domain.problems import Problem
 from mock_computer.web.call import Call
+from mock_computer.web.hosts import is_own
 from mock_computer.web.routing import Access
-
-
-@lru_cache(maxsize=64)
-def is_loopback(host: str) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False
 
 
 def check(call: Call) -> None:
@@ -27,9 +19,10 @@ def check(call: Call) -> None:
     if origin in call.services.settings.allow_origin:
         call.reply.headers += [
             (b"access-control-allow-origin", origin.encode("latin-1")),
-            (b"access-control-expose-headers", b"*"),
+            (b"access-control-allow-credentials", b"true"),
             (b"vary", b"Origin"),
         ]
+        call.reply.exposes_headers = True
     elif origin and origin.partition("://")[2].lower() != call.header(b"host").lower():
         detail = "Pages of other origins can't call this server. Name yours with `--allow-origin`."
         raise Problem("forbidden", detail)
@@ -64,8 +57,8 @@ def _check_addresses(call: Call) -> None:
 
 
 def _check_host(call: Call) -> None:
-    host = call.hostname
-    ours = is_loopback(host) or host == "lvh.me" or host.endswith((".localhost", ".lvh.me"))
+    ours = is_own(call.hostname)
+    # The connection has answered each CONNECT that may pass.
     if call.scope["state"].get("proxied") and (call.method == "CONNECT" or not ours):
         raise Problem(
             "forbidden",

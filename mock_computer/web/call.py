@@ -13,6 +13,7 @@ from starlette.types import Receive, Scope, Send
 from mock_computer.domain import ids
 from mock_computer.domain.problems import Problem
 from mock_computer.web.errors import error_response
+from mock_computer.web.hosts import hostname
 from mock_computer.web.outcome import Handling
 from mock_computer.web.reply import Reply
 
@@ -65,7 +66,7 @@ class Call(Request):
         self.reply = Reply(send, connection, machine.database, head_only=head_only)
         self.reply.headers += (b"x-request-id", self.id.encode()), _SPEC_VERSION
         self.fields: dict[bytes, bytes] = dict(scope["headers"])
-        self.hostname = _hostname(self.header(b"host").lower())
+        self.hostname = hostname(self.header(b"host"))
 
     def header(self, name: bytes) -> str:
         """By its lower-case name. Empty when absent."""
@@ -133,8 +134,3 @@ class Call(Request):
 
     async def json(self) -> Any:
         return self.payload
-
-
-def _hostname(host: str) -> str:
-    name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
-    return name.removesuffix(".")

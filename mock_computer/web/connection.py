@@ -20,11 +20,15 @@ from uvicorn.server import ServerState
 from mock_computer.domain import ids
 from mock_computer.domain.problems import Problem
 from mock_computer.domain.signals import Signal
+from mock_computer.web.dates import http_date
 from mock_computer.web.errors import PROBLEM_JSON, problem_document
+from mock_computer.web.hosts import may_tunnel
 
 BACKLOG = 4096
 # Longer than any client's, so that we never close a connection that one is about to reuse.
 _KEEP_ALIVE_SECONDS = 3600
+_LINGER_SECONDS = 5
+_CLOSE = [(b"connection", b"close")]
 _UNREADABLE = Problem(
     "malformed-request", "This isn't valid HTTP/1.1. Use http://, and percent-encode the URL."
 )
@@ -38,6 +42,8 @@ class _Outlet:
         self._held = b""
         self.hold_next = False
         self.is_closing = transport.is_closing
+        self.body_may_follow = False  # of a request that has asked leave to send it
+        self.is_draining = False
 
     def write(self, data: bytes) -> None:
         if self.hold_next:
@@ -45,6 +51,15 @@ class _Outlet:
         else:
             data, self._held = self._held + data, b""
             self._transport.write(data)
+
+    def close(self) -> None:
+        """A client may send its body unasked, and a closed socket's reset would eat the answer."""
+        if self.body_may_follow and not self.is_closing():
+            self.body_may_follow, self.is_draining = False, True
+            self._transport.write_eof()
+            asyncio.get_running_loop().call_later(_LINGER_SECONDS, self._transport.close)
+        else:
+            self._transport.close()
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._transport, name)
@@ -60,7 +75,7 @@ class Connection(HttpToolsProtocol):
         self.app_state = {"connection": self}
         self.is_lost = False
         self.lost: Signal[[]] = Signal()
-        self._declined_upgrade = b""
+        self._restart: bytes | None = None  # what a new parser gets ahead of the unread bytes
 
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
@@ -75,30 +90,32 @@ class Connection(HttpToolsProtocol):
             raw.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, linger)
             self.transport.abort()
         else:
+            self.outlet.body_may_follow = False
             self.transport.close()
 
     def data_received(self, data: bytes) -> None:
+        if self.outlet.is_draining:
+            return
         self._unset_keepalive_if_required()
         try:
             self.parser.feed_data(data)
         except httptools.HttpParserError:
             self._refuse_unreadable()
         except httptools.HttpParserUpgrade as upgrade:
-            # Java's client offers h2c with every request, and the parser would drop the body.
-            if head := self._declined_upgrade:
-                self._declined_upgrade = b""
+            if (head := self._restart) is not None:
+                self._restart = None
                 self.parser = httptools.HttpRequestParser(self)
                 self.data_received(head + data[upgrade.args[0] :])
 
     def on_headers_complete(self) -> None:
         method = self.parser.get_method()
-        if method != b"CONNECT" and self.parser.should_upgrade():
+        if method == b"CONNECT":
+            if self._open_tunnel():
+                return
+        elif self.parser.should_upgrade():
+            # Java's client offers h2c with every request, and the parser would drop the body.
             fields = (b"%s: %s\r\n" % field for field in self.headers if field[0] != b"upgrade")
-            self._declined_upgrade = b"%s %s HTTP/1.1\r\n%s\r\n" % (
-                method,
-                self.url,
-                b"".join(fields),
-            )
+            self._restart = b"%s %s HTTP/1.1\r\n%s\r\n" % (method, self.url, b"".join(fields))
             return
         if not self.url.startswith(b"/"):
             authority, _, path = self.url.split(b"://", 1)[-1].partition(b"/")
@@ -107,14 +124,39 @@ class Connection(HttpToolsProtocol):
             self.headers[:] = [field for field in self.headers if field[0] != b"host"]
             self.headers.append((b"host", authority))
         super().on_headers_complete()
+        # If the answer comes first, nobody can tell whether the next bytes are a body or a request.
+        if self.expect_100_continue or method == b"CONNECT":
+            self.cycle.default_headers = _CLOSE
+            self.outlet.body_may_follow = True
+
+    def on_body(self, body: bytes) -> None:
+        self._note_body()
+        super().on_body(body)
 
     def on_message_complete(self) -> None:
-        if not self._declined_upgrade:
+        if self._restart is None:
+            self._note_body()
             super().on_message_complete()
+
+    def _note_body(self) -> None:
+        if self.expect_100_continue and not self.cycle.response_started:
+            self.cycle.default_headers = []
+            self.outlet.body_may_follow = False
+
+    def _open_tunnel(self) -> bool:
+        """It leads nowhere else: what comes through it is read as this connection's requests."""
+        is_idle = self.cycle is None or self.cycle.response_complete
+        if not (is_idle and self.server and may_tunnel(self.url.decode("latin-1"), self.server[1])):
+            return False
+        self.transport.write(b"HTTP/1.1 200 OK\r\ndate: %s\r\n\r\n" % http_date())
+        self.app_state["proxied"] = True
+        self._restart = b""
+        return True
 
     def _refuse_unreadable(self) -> None:
         body = json.dumps(problem_document(_UNREADABLE, ids.random("req_", 8)))
         head = f"content-type: {PROBLEM_JSON}\r\ncontent-length: {len(body)}\r\nconnection: close"
+        head += f"\r\ndate: {http_date().decode()}"
         self.transport.write(f"HTTP/1.1 400 Bad Request\r\n{head}\r\n\r\n{body}".encode())
         self.transport.close()
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Literal
 from starlette.types import Message, Send
 
 from mock_computer.domain.signals import Signal
+from mock_computer.web.dates import http_date
 from mock_computer.web.outcome import BODY_KEPT, Delivery
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 class Reply:
     is_stream = False
+    exposes_headers = False  # to a page of another origin
 
     def __init__(
         self,
@@ -63,7 +65,7 @@ class Reply:
         if delivery.whole or delivery.connection_ended():
             return
         if "status" in message:
-            delivery.headers = message["headers"] = [*message["headers"], *self.headers]
+            delivery.headers = message["headers"] = self._all_headers(message)
             delivery.status, delivery.head_moment = message["status"], monotonic()
             if outlet := self._connection.outlet:
                 outlet.hold_next = not (self._head_only or self.is_stream)
@@ -79,6 +81,17 @@ class Reply:
         await self._socket_send(message)
         if self._head_only:
             await self.send_unchecked({"type": "http.response.body"})
+
+    def _all_headers(self, head: Message) -> list[tuple[bytes, bytes]]:
+        headers = [*head["headers"], *self.headers]
+        if head["status"] == 401:  # without it, Java's client and some proxies hide the answer
+            headers.append((b"www-authenticate", b"Bearer"))
+        if self.on_own_socket:  # another server adds its own
+            headers.append((b"date", http_date()))
+        if self.exposes_headers:  # by name, since a call with credentials takes `*` for one
+            names = b", ".join(dict(headers) | {b"date": b""})
+            headers.append((b"access-control-expose-headers", names))
+        return headers
 
     async def wait_until(
         self, condition: Callable[[], object], *signals: Signal[[]], seconds: float | None = None

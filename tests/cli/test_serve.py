@@ -10,6 +10,7 @@ import psutil
 import pytest
 
 from mock_computer import MockComputer, StartError
+from mock_computer.cli.serving import serve
 from tests.support import CLEAN_ENV, CLI, CUT, Session, all_end, cli, eventually, ok, serving
 
 
@@ -157,3 +158,20 @@ def test_the_banner_hides_a_chosen_key_and_its_line_asks_for_it():
     assert "pk_chosen" not in line
     assert "MOCK_COMPUTER_API_KEY: set it" in unset.stderr
     assert given.stdout == "pk_chosen\n"
+
+
+@pytest.mark.parametrize("link", ["tcp://127.0.0.1:1", "udp://127.0.0.1:1"])
+def test_a_port_variable_that_describes_a_service_is_no_setting(monkeypatch, link):
+    monkeypatch.setenv("MOCK_COMPUTER_PORT", link)
+    assert serve.make_context("serve", []).params["port"] == 7463
+    monkeypatch.setenv("MOCK_COMPUTER_PORT", "8000")
+    assert serve.make_context("serve", []).params["port"] == 8000
+
+
+@pytest.mark.parametrize("between", [",", " ", ", ", ",\n"])
+def test_several_origins_may_share_a_variable_or_a_flag(monkeypatch, between):
+    origins = ("http://a.localhost:3000", "http://b.localhost:5173")
+    given = between.join(origins)
+    assert serve.make_context("serve", ["--allow-origin", given]).params["allow_origin"] == origins
+    monkeypatch.setenv("MOCK_COMPUTER_ALLOW_ORIGIN", given + between)
+    assert serve.make_context("serve", []).params["allow_origin"] == origins

@@ -126,3 +126,14 @@ def test_a_compressed_body_is_refused_as_such(http):
 def test_an_api_key_on_the_data_host_is_told_what_it_is_for(project):
     refusal = project.http.get("/sessions", headers=bearer(project.api_key))
     assert "An API key is for the portal" in problem(refusal, 401, "unauthorized")
+
+
+def test_a_call_with_credentials_may_read_the_answer_and_each_header():
+    with MockComputer(allow_origin=PAGE) as server:
+        http = server.project().http
+        asking = {"Origin": PAGE, "Access-Control-Request-Method": "GET"}
+        granted, answer = http.options("/", headers=asking), http.get("/", headers={"Origin": PAGE})
+    for response in (granted, answer):
+        assert response.headers["access-control-allow-credentials"] == "true"
+    exposed = answer.headers["access-control-expose-headers"].split(", ")
+    assert {"x-request-id", "content-type", "date"} <= set(exposed)
