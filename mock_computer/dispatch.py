@@ -9,7 +9,7 @@ from starlette.types import Receive, Scope, Send
 
 from mock_computer.api import access
 from mock_computer.api.catalogue import ROUTES as PINE_ROUTES
-from mock_computer.domain.problems import Problem
+from mock_computer.domain.problems import Problem, machine_refused
 from mock_computer.harness import guards
 from mock_computer.harness.catalogue import ROUTES as HARNESS_ROUTES
 from mock_computer.harness.masking import Masking
@@ -55,6 +55,10 @@ async def _serve(call: Call) -> None:
             await permission(call.scope, call.receive, call.reply.send)
             return
         _address(call)
+        if (database := call.machine.database) and database.failure:
+            await database.committed("This request changed nothing. Fix the cause, and resend it.")
+            if not call.refusal:
+                call.check_access()  # again, since what it addresses may have ended meanwhile
 
     operation, project = call.operation, call.known_project
     if project and (operation is None or operation.access.observed):
@@ -109,6 +113,6 @@ async def _refuse(call: Call, refusal: Problem, send: Send) -> None:
 def _internal(call: Call, error: Exception) -> Problem:
     if isinstance(error, OSError):  # a full disk, say
         log.error("Request %s failed: %s", call.id, Masking.of(call).text(str(error)))
-        return Problem("internal", f"The server's machine refused: {error.strerror}.")
+        return Problem("internal", machine_refused(error))
     log.exception("Request %s met a bug in mock-computer", call.id)
     return Problem("internal", "This is a bug in mock-computer. Its log has the traceback.")

@@ -10,6 +10,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from mock_computer.domain.problems import Problem
 from mock_computer.domain.world import World
 from mock_computer.runtime.disk import remove_tree
 from mock_computer.runtime.isolation import IsolationError
@@ -39,7 +40,8 @@ async def open_services(settings: Settings, library: Library | None) -> AsyncIte
         except (ScenarioError, IsolationError) as error:
             raise StartError(str(error)) from None
         except OSError as error:  # a full disk, say
-            raise StartError(f"Can't set up the server's files: {error}.") from None
+            remedy = "" if settings.data_dir else " Set TMPDIR to a writable folder with room."
+            raise StartError(f"Can't set up the server's files: {error}.{remedy}") from None
         _raise_open_file_limit()
         yield services
 
@@ -68,6 +70,11 @@ async def _open(settings: Settings, library: Library | None, stack: AsyncExitSta
             sandbox.restart_services()
     await player.recover()
     world.open_default_project()
+    if database:
+        try:
+            await database.committed("Fix the cause, or use another folder.")
+        except Problem as refusal:
+            raise StartError(refusal.detail) from None
 
     if reloads:
         stack.push_async_callback(_cancel, asyncio.create_task(library.watch()))

@@ -197,10 +197,10 @@ def cli(*arguments, env=None, **options):
 
 
 @contextmanager
-def serving(*flags, env=None):
+def serving(*flags, env=None, prefix=()):
     """`mock-computer serve` as a process of its own. The Popen has `url` and `first_line` added."""
     with subprocess.Popen(
-        [*CLI, "serve", "--port", "0", *map(str, flags)],
+        [*prefix, *CLI, "serve", "--port", "0", *map(str, flags)],
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,

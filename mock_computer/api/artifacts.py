@@ -107,7 +107,10 @@ async def upload(call: Call, filename: str = "") -> ArtifactInfo:
 async def download_all(call: Call, turn_id: str = "") -> Response:
     session, disk = call.agent_session, call.machine.disk
     oldest_first = reversed(newest_first(session, turn_id))
-    entries = [(item.filename, disk.file_of(item), item.created_at) for item in oldest_first]
+    entries = [
+        (item.filename, disk.intact_file_of(item), item.blob.size, item.created_at)
+        for item in oldest_first
+    ]
     filename = f"{session.name}-artifacts.zip"
     return Download(call, zips.archive(entries), "application/zip", filename=filename)
 
@@ -115,7 +118,7 @@ async def download_all(call: Call, turn_id: str = "") -> Response:
 @routes.add("GET /{id}", "artifacts.read", produces="*/*")
 async def read(call: Call) -> Response:
     artifact = call.agent_session.artifact(call.path_params["id"])
-    file = call.machine.disk.file_of(artifact).open("rb")
+    file = call.machine.disk.intact_file_of(artifact).open("rb")
     return Download.of_file(call, file, artifact.content_type, filename=artifact.filename)
 
 

@@ -17,6 +17,7 @@ from mock_computer.domain.problems import Problem, invalid
 from mock_computer.domain.store import Store, StoredObject, Upload, check_path, full
 from mock_computer.domain.times import rfc3339
 from mock_computer.runtime import uploads
+from mock_computer.runtime.disk import link
 from mock_computer.web import bodies
 from mock_computer.web.bodies import Body
 from mock_computer.web.call import Call
@@ -175,7 +176,7 @@ async def read(
             raise Problem(
                 "invalid-field", f"`Range` must lie within {stored.size} bytes.", status=416
             )
-    file = call.machine.disk.file_of(stored).open("rb")
+    file = call.machine.disk.intact_file_of(stored).open("rb")
     headers = {"x-goog-generation": str(stored.generation)}
     return Download.of_file(call, file, stored.content_type, part=part, headers=headers)
 
@@ -191,9 +192,7 @@ async def copy(call: Call, target: str) -> Rewritten:
     source, path = _readable(call), _path(store, target)
     store.check_room(path, source.size)
     file_id = ids.random()
-    folder = disk.store_folder(call.computer)
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / file_id).hardlink_to(disk.file_of(source))  # stored bytes never change
+    link(disk.intact_file_of(source), disk.store_folder(call.computer) / file_id)
     copied = store.put(file_id, path, source.size, source.content_type, source.metadata)
     return Rewritten(done=True, resource=_describe(copied))
 
@@ -235,6 +234,7 @@ async def upload_bytes(
     upload = _upload_of(call)
     store, file = upload.parent.store, call.machine.disk.file_of(upload)
     if upload.finished_at is None:
+        call.machine.disk.restore()
         span, size = _content_range(content_range, upload, uploads.progress(file))
         store.check_room(upload.path, size or (span.stop if span else 0))
         if span:

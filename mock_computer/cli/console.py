@@ -39,7 +39,6 @@ class Console(logging.Handler):
         self._waiting.set()
 
     def close(self) -> None:
-        self.start_log()
         self._closing = True
         self._waiting.set()
         self._writer.join(0.1)
@@ -52,7 +51,8 @@ class Console(logging.Handler):
                 self._waiting.wait()
                 self._waiting.clear()
                 text = "".join(self._lines.popleft() for _ in range(len(self._lines)))
-                out.write(text.encode(errors="backslashreplace"))
+                with suppress(OSError):  # a full disk costs these lines, and not the later ones
+                    out.write(text.encode(errors="backslashreplace"))
                 if self._closing:
                     self._waiting.set()
                 else:

@@ -5,8 +5,10 @@ import os
 import shutil
 import sqlite3
 import tempfile
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
+from io import BufferedReader
 from pathlib import Path
 
 from mock_computer.runtime import migrations
@@ -17,6 +19,7 @@ _JOURNAL = f"{DATABASE}-journal"
 _WAL = f"{DATABASE}-wal"
 # A folder with only these in it is empty to its owner.
 _CLUTTER = {".DS_Store", ".gitignore", ".gitkeep", "lost+found"}
+_NO_ROOM = ("SQLITE_CANTOPEN", "SQLITE_FULL", "SQLITE_IOERR")  # which say nothing of the contents
 
 
 class DataDirError(Exception):
@@ -74,16 +77,37 @@ def read(folder: Path) -> Contents:
                 f"{folder} is not a data directory: it isn't empty, and has no {DATABASE}. "
                 "Use an empty or new folder."
             )
-        # SQLite writes even when it only reads a database with a WAL, so it gets a copy.
-        with tempfile.TemporaryDirectory(prefix="mock-computer-") as scratch:
-            for name in names & {DATABASE, _JOURNAL, _WAL}:
-                shutil.copyfile(folder / name, Path(scratch, name))
-            with closing(sqlite3.connect(Path(scratch, DATABASE))) as copy:
+        with ExitStack() as stack:
+            parts = names & {DATABASE, _JOURNAL, _WAL}
+            sources = {name: stack.enter_context((folder / name).open("rb")) for name in parts}
+            with _copy_of(sources, folder) as copy:
                 return _read_copy(copy, folder, may_be_blank=names <= {DATABASE, _JOURNAL})
     except OSError as error:
         raise unusable(folder, error) from error
     except (sqlite3.Error, Damage, UnicodeDecodeError) as error:
         raise damaged(folder, " ".join(str(error).split())[:200]) from error
+
+
+@contextmanager
+def _copy_of(sources: dict[str, BufferedReader], folder: Path) -> Iterator[sqlite3.Connection]:
+    """SQLite writes even when it only reads a database with a WAL, so it gets a copy."""
+    try:
+        with tempfile.TemporaryDirectory(prefix="mock-computer-") as scratch:
+            for name, source in sources.items():
+                with Path(scratch, name).open("wb") as target:
+                    shutil.copyfileobj(source, target)
+            with closing(sqlite3.connect(Path(scratch, DATABASE))) as copy:
+                yield copy
+    except (OSError, sqlite3.OperationalError) as error:
+        if isinstance(error, sqlite3.Error) and not getattr(
+            error, "sqlite_errorname", ""
+        ).startswith(_NO_ROOM):
+            raise
+        cause = getattr(error, "strerror", None) or error
+        raise DataDirError(
+            f"Can't check the data directory {folder} on a temporary copy: {cause}. "
+            "Set TMPDIR to a folder with room for its database."
+        ) from error
 
 
 def _read_copy(copy: sqlite3.Connection, folder: Path, *, may_be_blank: bool) -> Contents:

@@ -6,6 +6,7 @@ import asyncio
 import logging
 import os
 import sqlite3
+from contextlib import suppress
 from pathlib import Path
 
 import aiosqlite
@@ -27,13 +28,14 @@ _SAVE = """
     ON CONFLICT (key) DO UPDATE SET body = excluded.body
 """
 _APPEND = "INSERT INTO events VALUES ((SELECT position FROM records WHERE key = ?), ?, ?)"
+_MAY_HAVE_HAPPENED = "This request may have taken effect. Fix the cause, and look before resending."
 
 
 class CommitFailed(Problem):
-    """Memory is ahead of the disk for good, so nothing more may be acknowledged."""
+    """Memory is ahead of the disk, so nothing may be acknowledged until a commit succeeds."""
 
-    def __init__(self, reason: str) -> None:
-        super().__init__("internal", reason)
+    def __init__(self, cause: str, outcome: str) -> None:
+        super().__init__("internal", f"Can't write to the data directory ({cause}). {outcome}")
 
 
 class _Batch:
@@ -46,6 +48,12 @@ class _Batch:
         self.begun = asyncio.Event()
         self.settled = asyncio.Event()
         self.stored = False
+
+    def take_over(self, earlier: _Batch) -> None:
+        self.removals = earlier.removals + self.removals
+        self.saves = earlier.saves | self.saves
+        for log, facts in earlier.facts.items():
+            self.facts[log] = facts + self.facts.get(log, [])
 
     async def write(self, connection: aiosqlite.Connection) -> None:
         # Everything is encoded before the first await, so the disk gets a state that memory had.
@@ -75,7 +83,7 @@ class Database:
         self._writer: asyncio.Task[None] | None = None
         self._batch = _Batch()  # takes new changes
         self._unstored: _Batch | None = None  # the newest that has changes and isn't on disk
-        self._failure: str | None = None
+        self.failure: str | None = None  # the cause, while the latest commit is a failed one
         self._closing = False
 
     @classmethod
@@ -115,7 +123,9 @@ class Database:
         if self._writer:
             self._batch.begun.set()
             await self._writer
-        self._failure = self._failure or "The data directory is closed."
+            self._writer = None
+        self._batch.settled.set()
+        self.failure = self.failure or "it is closed"
         if self._connection:
             await self._connection.close()
             self._connection = None
@@ -138,40 +148,49 @@ class Database:
     def pending(self) -> bool:
         return self._unstored is not None
 
-    async def committed(self) -> None:
-        """Returns once everything that has changed so far is on disk."""
+    async def committed(self, outcome: str = _MAY_HAVE_HAPPENED) -> None:
+        """Returns once everything that has changed so far is on disk. It retries what failed."""
         if batch := self._unstored:
-            if not self._failure:
-                await batch.settled.wait()
+            batch.begun.set()
+            await batch.settled.wait()
             if not batch.stored:
-                raise CommitFailed(self._failure or "")
+                raise CommitFailed(self.failure or "it failed a moment ago", outcome)
 
     def _changing(self) -> _Batch:
         batch = self._unstored = self._batch
-        batch.begun.set()
+        if not self.failure:  # or each event of a turn would try all that has piled up
+            batch.begun.set()
         return batch
 
     async def _write_batches(self, connection: aiosqlite.Connection) -> None:
         while self._batch.begun.is_set() or not self._closing:
             await self._batch.begun.wait()
             batch, self._batch = self._batch, _Batch()
-            if not self._failure:
-                await self._commit(batch, connection)
+            await self._commit(batch, connection)
             batch.settled.set()
 
     async def _commit(self, batch: _Batch, connection: aiosqlite.Connection) -> None:
         try:
             await batch.write(connection)
         except Exception as error:
-            # A later batch builds on this one, so there is no going on.
-            self._failure = (
-                f"Can't write to the data directory ({error}). Nothing more is acknowledged: "
-                "fix the cause, and start the server again."
-            )
-            logger.error("%s", self._failure)
+            with suppress(sqlite3.Error):
+                await connection.rollback()
+            if not self.failure:
+                message = (
+                    "Can't write to the data directory %s (%s). Until it can, requests get 500."
+                )
+                logger.error(message, self._folder, error)
+            self.failure = str(error) or repr(error)
+            self._batch.take_over(batch)
+            self._unstored = self._batch
             return
+        if self.failure:
+            logger.warning("The data directory can be written again, and has all changes.")
+            self.failure = None
         if self._unstored is batch:
             self._unstored = None
+        elif self._unstored:
+            self._unstored.begun.set()
 
 
 def _alive(record: Record | World) -> bool:

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, BinaryIO
 from mock_computer.domain import ids
 from mock_computer.domain.artifacts import Artifact, Blob, Orphan
 from mock_computer.domain.computer import Computer
+from mock_computer.domain.problems import Problem
 from mock_computer.domain.project import Project
 from mock_computer.domain.records import Record
 from mock_computer.domain.sandbox import Sandbox
@@ -102,6 +103,17 @@ def _remove_tree(path: Path) -> None:
         shutil.rmtree(path)
 
 
+def _damaged(record: Artifact | Orphan | StoredObject, path: Path, state: str) -> Problem:
+    if isinstance(record, StoredObject):
+        name = f"The stored object `{record.path}`"
+    else:
+        name = f"The {'download' if isinstance(record, Orphan) else 'artifact'} {record.id}"
+        name += f" (`{record.filename}`)"
+    log.error("A stored file is damaged: %s %s.", path, state)
+    detail = f"{name} is damaged: its file on the server {state}. The server's log has its path."
+    return Problem("artifact-error", detail)
+
+
 class Staged:
     """A file that is being written out of sight."""
 
@@ -122,11 +134,13 @@ class Staged:
 
     def move_to(self, destination: Path) -> None:
         self._file.close()  # which is where a full disk may first show
+        if not self.path.exists():  # or the error would seem to be about the destination
+            raise OSError(errno.ESTALE, "Its temporary folder was cleaned during the write")
         destination.parent.mkdir(parents=True, exist_ok=True)
         self.path.replace(destination)
 
     def keep_in(self, folder: Path) -> Blob:
-        self.path.chmod(0o444)
+        os.fchmod(self._file.fileno(), 0o444)
         self.move_to(folder / self.path.name)
         return Blob(self.path.name, self.size, self._digest.hexdigest())
 
@@ -137,11 +151,21 @@ class Disk:
     def __init__(self, root: Path) -> None:
         root.mkdir(exist_ok=True)
         self.root = root.resolve()
+        self._owner = root.stat().st_uid
         self.scratch = self.root / "tmp"
         self.secrets = self.root / "secrets"
         self.wipe_passing_files()
-        self.scratch.mkdir(mode=0o700)
-        self.secrets.mkdir(mode=0o700)
+        self.restore()
+
+    def restore(self) -> None:
+        """Call it before making a file, since the temporary folder may have been cleaned."""
+        with suppress(FileExistsError):
+            self.root.mkdir(mode=0o700, parents=True)
+        if self.root.lstat().st_uid not in (self._owner, os.geteuid()):
+            raise PermissionError(errno.EPERM, "Another user has replaced the server's folder")
+        for folder in (self.scratch, self.secrets):
+            with suppress(FileExistsError):
+                folder.mkdir(mode=0o700)
 
     def wipe_passing_files(self) -> None:
         remove_tree(self.scratch)
@@ -149,6 +173,7 @@ class Disk:
 
     @contextmanager
     def staging(self) -> Iterator[Staged]:
+        self.restore()
         path = self.scratch / ids.random(size=12)
         try:
             with path.open("wb") as file:
@@ -171,6 +196,18 @@ class Disk:
         if isinstance(record, Artifact | Orphan):
             return self.blob_folder(record.parent) / record.blob.name
         return self.store_folder(record.parent) / record.id
+
+    def intact_file_of(self, record: Artifact | Orphan | StoredObject) -> Path:
+        """Refuses one that has gone or changed its size since it was stored."""
+        path = self.file_of(record)
+        stored = record.size if isinstance(record, StoredObject) else record.blob.size
+        try:
+            size = path.stat().st_size
+        except (FileNotFoundError, NotADirectoryError):
+            raise _damaged(record, path, "is missing") from None
+        if size != stored:
+            raise _damaged(record, path, f"has {size} bytes, where {stored} were stored")
+        return path
 
     def everything_of(self, record: Record) -> list[Path]:
         match record:

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
+from mock_computer.domain import ids
 from mock_computer.domain.problems import Problem
 from mock_computer.runtime.disk import remove_tree
 
@@ -18,6 +19,7 @@ SECRETS_FILE = "/var/lib/sandbox/secrets"
 # Above the ids that hosts give to people, and within the 65,536 that a container may be limited to.
 USER_IDS = range(20_000, 60_000)
 CHECK_SECONDS = 10
+_PRIVATE_PARTS = ("tmp", "shm", "passwd", "group")
 
 
 class IsolationError(Exception):
@@ -71,7 +73,6 @@ class Bubblewrap:
         return self.free_users.pop(random.randrange(len(self.free_users)))
 
     def _check(self) -> None:
-        self.scratch.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=self.scratch) as sandbox:
             folder = Path(sandbox, "check")
             folder.mkdir()
@@ -105,7 +106,9 @@ class Jail(Host):
         return self._user if self._bubblewrap.setpriv else None
 
     def wrap(self, arguments: Sequence[str]) -> Sequence[str]:
-        private = self._private or self._move_in()
+        private = self._private
+        if not (private and all((private / name).exists() for name in _PRIVATE_PARTS)):
+            private = self._move_in()
         user, setpriv = str(self._user), self._bubblewrap.setpriv
         if setpriv:
             become = ["--", setpriv, "--reuid", user, "--regid", user, "--clear-groups"]
@@ -176,9 +179,9 @@ class Jail(Host):
         return mounts
 
     def _move_in(self) -> Path:
-        """Before the first command: takes a user, and makes what lasts between commands."""
+        """Takes a user, and makes what lasts between commands, or what a cleaner took of it."""
         self._user = self._user or self._bubblewrap.take_user_id()
-        private = Path(tempfile.mkdtemp(prefix="jail-", dir=self._bubblewrap.scratch))
+        private = self._private or self._bubblewrap.scratch / ids.random("jail-", 8)
         try:
             self._fill(private, self._user)
         except OSError:
@@ -188,8 +191,9 @@ class Jail(Host):
         return private
 
     def _fill(self, private: Path, user: int) -> None:
+        private.mkdir(mode=0o700, exist_ok=True)
         for name in ("tmp", "shm"):
-            (private / name).mkdir()
+            (private / name).mkdir(exist_ok=True)
             self.hand_over(private / name)
         # Programs such as ssh refuse to run for a user who has no name.
         accounts = {

@@ -39,12 +39,13 @@ class Machine:
         self.database = database
         self.shell_enabled = shell_enabled
         self.disk = Disk(root)
-        self._shells = Shells(self.disk.root, self.disk.scratch, isolate=isolate)
+        self._shells = Shells(self.disk, isolate=isolate)
         if database:
             self._shells.stop_strays()
         self._clock_drivers: dict[Project, ClockDriver] = {}
         self._workspaces: dict[Session, Workspace] = {}
         self._removals: set[asyncio.Task[None]] = set()
+        self._awaiting_commit: list[Path] = []  # to remove, once no stored record needs them
 
         world.session_opening.connect(self._make_session_folders)
         world.secrets_adding.connect(self._write_secrets)
@@ -103,7 +104,7 @@ class Machine:
     def claim(self, orphan: Orphan, session: Session, filename: str) -> Artifact:
         content_type = content_type_of(filename)
         # A second name, so that the bytes are found whichever record a crash leaves.
-        link(self.disk.file_of(orphan), self.disk.blob_folder(session) / orphan.blob.name)
+        link(self.disk.intact_file_of(orphan), self.disk.blob_folder(session) / orphan.blob.name)
         orphan.remove()
         return Artifact.register(session, "download", filename, content_type, orphan.blob)
 
@@ -117,15 +118,19 @@ class Machine:
             clock_driver.stop()
         self._stop_shells(list(self._workspaces))
         await self.files_removed()
+        if self._awaiting_commit:
+            await self._remove([])
         self.disk.wipe_passing_files()
 
     def _open_project(self, project: Project) -> None:
         self._clock_drivers[project] = ClockDriver(project.clock)
 
     def _make_session_folders(self, sandbox: Sandbox, session_id: str) -> None:
+        self.disk.restore()
         make_folders(self.disk.session_folder(sandbox, session_id))
 
     def _write_secrets(self, session: Session, added: Mapping[str, str]) -> None:
+        self.disk.restore()
         self.workspace(session).secrets_file.replace({**session.secrets.values, **added})
 
     def _open_session(self, session: Session) -> None:
@@ -147,10 +152,12 @@ class Machine:
 
     async def _remove(self, paths: list[Path]) -> None:
         if self.database:
+            paths, self._awaiting_commit = self._awaiting_commit + paths, []
             try:
                 await self.database.committed()
             except Problem:
-                return  # the stored records still need these files
+                self._awaiting_commit += paths
+                return
         for path in paths:
             if os.path.lexists(path):
                 await asyncio.to_thread(remove_tree, path)

@@ -33,7 +33,7 @@ class SecretsFile:
                 self._write({})
 
     def refresh(self) -> None:
-        if self._stale:
+        if self._stale or not self.path.exists():
             self._write(self._values)
 
     def _write(self, values: Mapping[str, str]) -> None:

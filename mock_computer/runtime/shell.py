@@ -15,6 +15,7 @@ from mock_computer.domain import ids
 from mock_computer.domain.problems import Problem, invalid
 from mock_computer.runtime import bash
 from mock_computer.runtime.command import Command
+from mock_computer.runtime.disk import Disk
 from mock_computer.runtime.isolation import Bubblewrap, Host, IsolationError, Jail
 from mock_computer.runtime.processes import kill_families, kill_strays, signal_group
 from mock_computer.runtime.secrets_file import SecretsFile
@@ -29,13 +30,13 @@ LOCALE = "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8"
 
 class Shell:
     def __init__(
-        self, session_name: str, place: Host, secrets: SecretsFile, scratch: Path, tag: str
+        self, session_name: str, place: Host, secrets: SecretsFile, disk: Disk, tag: str
     ) -> None:
         self.visible_folder = place.visible_folder
         self._session_name = session_name
         self._place = place
         self._secrets = secrets
-        self._scratch = scratch
+        self._disk = disk
         self._files = f"{self.visible_folder}/files"
         self._home = f"{self.visible_folder}/home"
         self._bash = ""
@@ -75,8 +76,7 @@ class Shell:
             if "\0" in text:
                 raise invalid(field, "has a NUL character, which bash can't take.")
         self._bash = self._bash or _find_bash()
-        self._secrets.refresh()
-        self._make_folders()
+        self._restore_files()
         start = replace(self._state)
         if cwd:
             start.previous_directory, start.directory = start.directory, self._resolve(cwd)
@@ -89,8 +89,11 @@ class Shell:
         state.directory, state.previous_directory = start.directory, start.previous_directory
         return started
 
-    def _make_folders(self) -> None:
-        """Before each command, since the last one may have deleted them."""
+    def _restore_files(self) -> None:
+        """Before each command, since the last one or a cleaner of /tmp may have deleted them."""
+        self._disk.restore()
+        self._secrets.refresh()
+        self.hand_over(self._secrets.path)
         for name in ("files", "home"):
             with suppress(FileExistsError, PermissionError):
                 (self._place.folder / name).mkdir(parents=True, exist_ok=True)
@@ -110,7 +113,7 @@ class Shell:
         self, restore: str, script: str, start: bash.State, state: bash.State, timeout_ms: int
     ) -> Command:
         """Runs from `start`, and at the exit puts what the command changed into `state`."""
-        file = tempfile.TemporaryFile(dir=self._scratch)  # noqa: SIM115 (it outlives this call)
+        file = tempfile.TemporaryFile(dir=self._disk.scratch)  # noqa: SIM115 (it outlives the call)
         started_in = start.directory, start.previous_directory
 
         def on_exit(command: Command) -> None:
@@ -152,18 +155,18 @@ class Shell:
 
 
 class Shells:
-    """One server's shells. `root` holds all of its files, and `scratch` the temporary ones."""
+    """One server's shells."""
 
-    def __init__(self, root: Path, scratch: Path, *, isolate: bool) -> None:
-        self._scratch = scratch.absolute()
+    def __init__(self, disk: Disk, *, isolate: bool) -> None:
+        self._disk = disk
         # Derived, so that a data directory's next start knows its predecessor's commands.
-        self._tag = ids.derived("server", os.fspath(root))
-        self._bubblewrap = Bubblewrap(root, self._scratch) if isolate else None
+        self._tag = ids.derived("server", os.fspath(disk.root))
+        self._bubblewrap = Bubblewrap(disk.root, disk.scratch) if isolate else None
 
     def open(self, session_name: str, folder: Path, secrets: SecretsFile) -> Shell:
         paths = folder.absolute(), secrets.path.absolute()
         place = Jail(self._bubblewrap, session_name, *paths) if self._bubblewrap else Host(*paths)
-        return Shell(session_name, place, secrets, self._scratch, ids.random(f"{self._tag}.", 8))
+        return Shell(session_name, place, secrets, self._disk, ids.random(f"{self._tag}.", 8))
 
     def stop_strays(self) -> None:
         """Kills what a server that was killed has left running under the same root."""

@@ -23,12 +23,12 @@ class _Outlet(io.RawIOBase):
         return taken
 
 
-def archive(entries: Iterable[tuple[str, Path, int]]) -> Generator[bytes]:
-    """From names, files and times in Unix milliseconds. Names that collide get a number."""
+def archive(entries: Iterable[tuple[str, Path, int, int]]) -> Generator[bytes]:
+    """From names, files, sizes and times in Unix milliseconds. Names that collide get a number."""
     outlet = _Outlet()
     taken: set[str] = set()
     with zipfile.ZipFile(outlet, "w") as zipped:
-        for wanted, path, moment in entries:
+        for wanted, path, size, moment in entries:
             name = next(name for name in _variants(wanted) if name.casefold() not in taken)
             taken.add(name.casefold())
             info = zipfile.ZipInfo.from_file(path, name)
@@ -40,6 +40,8 @@ def archive(entries: Iterable[tuple[str, Path, int]]) -> Generator[bytes]:
                 while chunk := source.read(CHUNK // 4):
                     target.write(chunk)
                     yield outlet.take()
+                if source.tell() < size:
+                    raise EOFError(f"{path} was shortened while the zip was sent")
     yield outlet.take()
 
 

@@ -1,6 +1,7 @@
 """Answers that are sent piece by piece: event streams and files."""
 
 import asyncio
+import logging
 import os
 import re
 from collections.abc import AsyncIterator, Callable, Generator, Mapping
@@ -15,6 +16,8 @@ from starlette.types import Message, Receive, Scope, Send
 
 from mock_computer.runtime.disk import CHUNK
 from mock_computer.web.call import Call
+
+log = logging.getLogger("mock_computer")
 
 EVENT_STREAM = "text/event-stream"
 BYTES = "application/octet-stream"
@@ -92,7 +95,7 @@ class Download(Response):
         status: int = 200,
         headers: Mapping[str, str] | None = None,
     ) -> None:
-        self._reply = call.reply
+        self._call = call
         self._chunks = chunks
         self.status_code = status
         self.background = None
@@ -135,12 +138,14 @@ class Download(Response):
                 chunk = next(self._chunks, b"")
                 for following in self._chunks:
                     await send({"type": "http.response.body", "body": chunk, "more_body": True})
-                    if self._reply.is_over:
+                    if self._call.reply.is_over:
                         return
                     await asyncio.sleep(0)
                     chunk = following
-            except (FileNotFoundError, EOFError):  # removed or shortened meanwhile
-                self._reply.cut()
+            except (OSError, EOFError) as error:
+                # The status has gone out, so only the log can say why.
+                log.error("Request %s was cut, since a file failed: %s", self._call.id, error)
+                self._call.reply.cut()
             else:
                 await send({"type": "http.response.body", "body": chunk})
 
@@ -152,7 +157,7 @@ def _read(file: BinaryIO, span: range) -> Generator[bytes]:
         left = len(span)
         while left:
             if not (chunk := file.read(min(left, CHUNK))):
-                raise EOFError
+                raise EOFError("it was shortened while it was sent")
             left -= len(chunk)
             yield chunk
 

@@ -138,7 +138,7 @@ def test_a_start_that_the_machine_refuses_gets_one_line(monkeypatch):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr(tempfile, "mkdtemp", refuse)
-    with pytest.raises(StartError, match=r"^Can't set up .*No space left on device\.$"):
+    with pytest.raises(StartError, match=r"^Can't set up .*No space left on device\. Set TMPDIR"):
         MockComputer().start()
 
 

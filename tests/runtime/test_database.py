@@ -125,24 +125,33 @@ def test_committed_covers_changes_made_during_an_earlier_commit(tmp_path):
     play(tmp_path, change)
 
 
-def test_a_failed_commit_is_final_and_stores_none_of_its_batch(tmp_path, caplog):
+@pytest.mark.parametrize("mended", [False, True])
+def test_a_failed_commit_stores_none_of_its_batch_until_it_can_store_all(tmp_path, caplog, mended):
     load(tmp_path)
     refuse = "CREATE TRIGGER full BEFORE INSERT ON events BEGIN SELECT RAISE(FAIL, 'no room'); END"
     run_sql(tmp_path, refuse)
 
     async def change(database, world):
-        start_work(world)
+        work = start_work(world)
         for _ in range(3):
             with pytest.raises(CommitFailed, match="no room"):
                 await database.committed()
             assert database.pending
             world.projects["default"].clock.advanced += 1  # which the trigger would let through
+            work.report("step", {"text": "meanwhile"})
             await asyncio.sleep(0)
+        if mended:
+            run_sql(tmp_path, "DROP TRIGGER full")
+            await database.committed()
+            assert not database.pending
 
-    play(tmp_path, change)
-    assert [record.levelname for record in caplog.records] == ["ERROR"]
-    project = load(tmp_path).projects["default"]
-    assert (project.first_sandbox().sessions, project.clock.advanced) == ({}, 0)
+    live = play(tmp_path, change)
+    assert [record.levelname for record in caplog.records] == ["ERROR", *["WARNING"] * mended]
+    if mended:
+        assert state_of(load(tmp_path)) == state_of(live)
+    else:
+        project = load(tmp_path).projects["default"]
+        assert (project.first_sandbox().sessions, project.clock.advanced) == ({}, 0)
 
 
 @pytest.mark.parametrize("leftover", [DATABASE, "lost+found", ".gitkeep"])

@@ -11,6 +11,7 @@ import uvloop
 
 from mock_computer import MockComputer
 from mock_computer.domain.problems import Problem
+from mock_computer.runtime.disk import Disk
 from mock_computer.runtime.secrets_file import SecretsFile
 from mock_computer.runtime.shell import IsolationError, Shells
 from tests.support import Session, alive, all_end
@@ -33,9 +34,9 @@ class Server:
 
     def __init__(self, root):
         self.root = root
-        self.scratch = root / "scratch"
-        self.scratch.mkdir(mode=0o700, exist_ok=True)
-        self.shells = Shells(root, self.scratch, isolate=True)
+        disk = Disk(root)
+        self.scratch = disk.scratch
+        self.shells = Shells(disk, isolate=True)
         self.loop = uvloop.new_event_loop()
         self.live = []
 
@@ -182,7 +183,7 @@ class TestIsolated:
 def test_a_missing_bubblewrap_is_named(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(IsolationError, match="Install bubblewrap"):
-        Shells(tmp_path, tmp_path, isolate=True)
+        Shells(Disk(tmp_path), isolate=True)
 
 
 def test_a_bubblewrap_that_fails_is_quoted_in_one_line(tmp_path, monkeypatch):
@@ -191,7 +192,7 @@ def test_a_bubblewrap_that_fails_is_quoted_in_one_line(tmp_path, monkeypatch):
         (tmp_path / name).chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(IsolationError, match=r"^--isolate .* fails here: no namespaces$"):
-        Shells(tmp_path, tmp_path, isolate=True)
+        Shells(Disk(tmp_path), isolate=True)
 
 
 @needs_bubblewrap

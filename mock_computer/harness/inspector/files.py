@@ -55,5 +55,5 @@ async def read_file(call: Call, path: str) -> Response:
 @routes.add("GET /artifacts/{artifact_id}", "admin.internal.artifact", documented=False)
 async def read_artifact(call: Call, artifact_id: str) -> Response:
     artifact = session_of(call).artifact(artifact_id)
-    file = call.machine.disk.file_of(artifact).open("rb")
+    file = call.machine.disk.intact_file_of(artifact).open("rb")
     return Download.of_file(call, file, BYTES, filename=artifact.filename)
