@@ -56,7 +56,8 @@ def mistakes(http: httpx.Client, kind: type[Session] = Session) -> list[str]:
 def main(kind: type[Session] = Session) -> None:
     url, token = os.environ["MOCK_COMPUTER_URL"], os.environ["MOCK_COMPUTER_TOKEN"]
     headers = {"Authorization": f"Bearer {token}"}
-    with httpx.Client(base_url=url, headers=headers, timeout=TIMEOUT) as http:
+    # The mock is on this machine, so the settings for proxies and certificates don't apply.
+    with httpx.Client(base_url=url, headers=headers, timeout=TIMEOUT, trust_env=False) as http:
         if found := mistakes(http, kind):
             sys.exit(" ".join(found))
     print("Ran three turns, applied each event once and saved the report.")

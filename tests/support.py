@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import signal
 import subprocess
 import sys
@@ -18,6 +19,9 @@ CLI = [sys.executable, "-m", "mock_computer"]
 CUT = (httpx.RemoteProtocolError, httpx.ReadError)
 # Keeps a run under `mock-computer run`, or a developer's own settings, out of the tests.
 CLEAN_ENV = {k: v for k, v in os.environ.items() if not k.startswith(("MOCK_COMPUTER_", "PYTEST_"))}
+_LEAVE = "import os, time; os.setsid(); print(os.getpid(), flush=1); time.sleep(300)"
+# Starts a process that leaves its parent and process session, and prints its id.
+DAEMON = f"head -n 1 <({shlex.quote(sys.executable)} -Sc {shlex.quote(_LEAVE)} &)"
 
 
 def ok(response, status=None):

@@ -15,6 +15,7 @@ from mock_computer import AdminError, MockComputer, StartError, create_app
 from mock_computer.faults.rule import effects
 from tests.support import (
     CLEAN_ENV,
+    DAEMON,
     ROOT,
     Session,
     admin,
@@ -207,7 +208,7 @@ def test_a_users_middleware_and_routes_work(http):
 def test_a_signal_stops_it_with_a_stream_open_and_leaves_nothing(tmp_path, factory, number):
     with uvicorn(factory, tmp_path) as process, MockComputer.connect(process.url) as joined:
         session = Session(joined.project())
-        job = session.sh("setsid sleep 300 >/dev/null 2>&1 & echo $!")
+        job = session.sh(DAEMON)
         session.start(HELD)
         with session.stream() as events:
             events.until("step")

@@ -27,7 +27,7 @@ from mock_computer.web.streaming import BYTES, Download
 _OBJECTS = "/storage/v1/b/{bucket}/o"
 _NUMBER = "[0-9]{1,18}"
 _CONTENT_RANGE = re.compile(rf"bytes (?:\*|({_NUMBER})-({_NUMBER}))/(?:\*|({_NUMBER}))")
-_RANGE = re.compile(rf"bytes=({_NUMBER})-({_NUMBER})?")
+_RANGE = re.compile(rf"bytes=({_NUMBER})?-({_NUMBER})?", re.IGNORECASE)
 _LARGEST_PAGE = 1000
 
 
@@ -169,15 +169,12 @@ async def read(
         raise Problem("precondition-failed", "This file has been replaced. Read it from its start.")
     if alt == "json":
         return JSONResponse(_describe(stored))
-    part = None
-    if bounds := _RANGE.fullmatch(wanted):
-        part = range(int(bounds[1]), min(int(bounds[2] or stored.size) + 1, stored.size))
-        if not part:
-            raise Problem(
-                "invalid-field", f"`Range` must lie within {stored.size} bytes.", status=416
-            )
+    part = _wanted_part(wanted, stored.size)
+    if part is not None and not part:
+        call.reply.headers.append((b"content-range", b"bytes */%d" % stored.size))
+        raise Problem("invalid-field", f"`Range` must lie within {stored.size} bytes.", status=416)
     file = call.machine.disk.intact_file_of(stored).open("rb")
-    headers = {"x-goog-generation": str(stored.generation)}
+    headers = {"x-goog-generation": str(stored.generation), "accept-ranges": "bytes"}
     return Download.of_file(call, file, stored.content_type, part=part, headers=headers)
 
 
@@ -251,6 +248,16 @@ async def upload_bytes(
         uploads.ensure(file)
         store.finish_upload(upload, kept)
     return JSONResponse(_describe(upload))
+
+
+def _wanted_part(header: str, size: int) -> range | None:
+    """None means the whole file, which HTTP allows for a header that isn't one byte range."""
+    first, last = bounds.groups() if (bounds := _RANGE.fullmatch(header)) else (None, None)
+    if first:
+        return range(size)[int(first) : int(last or size) + 1]
+    if last and size:  # the end of an empty file is all of it
+        return range(max(size - int(last), 0), size)
+    return None
 
 
 def _content_range(header: str, upload: Upload, kept: int) -> tuple[range | None, int | None]:

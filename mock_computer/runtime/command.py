@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import errno
 import os
+import signal
 import subprocess
 import threading
 import time
@@ -20,6 +21,9 @@ DRAIN_SECONDS = 0.1  # for output that is still on its way through something lik
 DETACHED_PAUSE_SECONDS = 0.001
 BACKGROUND_PAUSE_SECONDS = 0.02
 REAP_SECONDS = 0.5
+UMASK = 0o022
+_RESTORED_BY_POPEN = {signal.SIGPIPE, signal.SIGXFSZ}
+_SIGNALS = set(signal.Signals) - _RESTORED_BY_POPEN
 
 
 class Command:
@@ -146,6 +150,8 @@ def _spawn(
             cwd="/",
             env={TAG_VARIABLE: tag},
             start_new_session=True,
+            umask=UMASK,
+            preexec_fn=_signal_reset(),
         )
     except OSError:
         os.close(reading)
@@ -153,3 +159,18 @@ def _spawn(
     finally:
         os.close(writing)
     return process, reading
+
+
+def _signal_reset() -> Callable[[], None] | None:
+    """Undoes in the child what `nohup` or a script's `&` did to the server, which bash can't.
+
+    It is None where there is nothing to undo, since running it takes a slow fork.
+    """
+    ignored = [number for number in _SIGNALS if signal.getsignal(number) == signal.SIG_IGN]
+
+    def reset() -> None:
+        for number in ignored:
+            signal.signal(number, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_SETMASK, [])
+
+    return reset if ignored or signal.pthread_sigmask(signal.SIG_BLOCK, []) else None

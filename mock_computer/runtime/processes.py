@@ -2,15 +2,45 @@
 
 import logging
 import os
+import shlex
 import signal
+import sys
 from collections import defaultdict
 from collections.abc import Collection
 from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from psutil import Process
 
 log = logging.getLogger("mock_computer")
 
 # Every command has this variable, so a daemon that left its parent and group is still found.
 TAG_VARIABLE = "MOCK_COMPUTER_COMMAND"
+# macOS hides the environment of its own programs, such as `sleep`, but not their open files. So a
+# command there also holds a file open that is named for its tag, and its jobs inherit that.
+HIDES_ENVIRONMENTS = sys.platform == "darwin"
+_TAG_DESCRIPTOR = 250
+
+
+class TagFiles:
+    """They outlast a server that is killed, so that its successor can find what holds them."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def holding_script(self, tag: str) -> str:
+        if not HIDES_ENVIRONMENTS:
+            return ""
+        self._folder.mkdir(exist_ok=True)
+        return f"exec {_TAG_DESCRIPTOR}>{shlex.quote(str(self._folder / tag))}\n"
+
+    def remove(self, tag_prefix: str) -> None:
+        if HIDES_ENVIRONMENTS:
+            with suppress(OSError):
+                for file in self._folder.glob(f"{tag_prefix}*"):
+                    file.unlink()
 
 
 def signal_group(group: int, number: int) -> bool:
@@ -54,9 +84,17 @@ def kill_strays(tag_prefix: str) -> None:
 
     for process in psutil.process_iter():
         with suppress(psutil.Error, OSError):
-            tagged = process.environ().get(TAG_VARIABLE, "").startswith(tag_prefix)
+            tagged = _tag_of(process).startswith(tag_prefix)
             if tagged and (group := os.getpgid(process.pid)) != os.getpgrp():
                 signal_group(group, signal.SIGKILL)
+
+
+def _tag_of(process: "Process") -> str:
+    if HIDES_ENVIRONMENTS:
+        for file in process.open_files():
+            if file.fd == _TAG_DESCRIPTOR:
+                return Path(file.path).name
+    return process.environ().get(TAG_VARIABLE, "")
 
 
 def _find_families(
@@ -74,9 +112,7 @@ def _find_families(
             with suppress(psutil.Error, OSError):
                 process = psutil.Process(pid)
                 children[process.ppid()].append(pid)
-                if leader in leaders or (
-                    process.environ().get(TAG_VARIABLE, "").startswith(tag_prefixes)
-                ):
+                if leader in leaders or _tag_of(process).startswith(tag_prefixes):
                     found.append(pid)
     for pid in found:  # which grows on the way
         found += children.pop(pid, ())

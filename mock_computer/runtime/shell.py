@@ -17,7 +17,7 @@ from mock_computer.runtime import bash
 from mock_computer.runtime.command import Command
 from mock_computer.runtime.disk import Disk
 from mock_computer.runtime.isolation import Bubblewrap, Host, IsolationError, Jail
-from mock_computer.runtime.processes import kill_families, kill_strays, signal_group
+from mock_computer.runtime.processes import TagFiles, kill_families, kill_strays, signal_group
 from mock_computer.runtime.secrets_file import SecretsFile
 
 __all__ = ["DEFAULT_TIMEOUT_MS", "Command", "IsolationError", "Shell", "Shells"]
@@ -41,6 +41,7 @@ class Shell:
         self._home = f"{self.visible_folder}/home"
         self._bash = ""
         self._tag = tag
+        self._tag_files = _tag_files(disk)
         self._started = 0
         self._may_have_processes = False
         self._commands: set[Command] = set()
@@ -136,12 +137,14 @@ class Shell:
 
         self._started += 1
         self._may_have_processes = True
+        tag = f"{self._tag}.{self._started}."
         try:
+            restore = self._tag_files.holding_script(tag) + restore
             reports_offset = bash.write_scripts(file, restore, script)
             command = Command(
                 self._place.wrap([self._bash, *bash.ARGUMENTS]),
                 stdin=file,
-                tag=f"{self._tag}.{self._started}.",
+                tag=tag,
                 user=self._place.owner,
                 timeout_seconds=timeout_ms / 1000,
                 on_exit=on_exit,
@@ -171,6 +174,7 @@ class Shells:
     def stop_strays(self) -> None:
         """Kills what a server that was killed has left running under the same root."""
         kill_strays(self._tag)
+        _tag_files(self._disk).remove(self._tag)
 
     def stop(self, shells: Iterable[Shell]) -> None:
         """Kills their commands and background jobs. The shells stay usable."""
@@ -191,10 +195,15 @@ class Shells:
         for shell in used:
             shell._may_have_processes = False
             shell._groups_with_jobs.clear()
+            shell._tag_files.remove(shell._tag)
 
     def close(self, shell: Shell) -> None:
         """Frees what a stopped shell holds, when its session has ended."""
         shell._place.close()
+
+
+def _tag_files(disk: Disk) -> TagFiles:
+    return TagFiles(disk.root / "tags")
 
 
 def _find_bash() -> str:

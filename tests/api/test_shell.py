@@ -10,6 +10,7 @@ import pytest
 from mock_computer import MockComputer
 from tests.support import (
     CUT,
+    DAEMON,
     Session,
     alive,
     all_end,
@@ -29,7 +30,6 @@ def python(code):
     return f"{shlex.quote(sys.executable)} -Sc {shlex.quote(code)}"
 
 
-SETSID_SLEEP = python("import os, time; os.setsid(); print(os.getpid(), flush=1); time.sleep(300)")
 # Each starts a process that would last, and prints its id.
 JOBS = {
     "background": "sleep 300 & echo $!",
@@ -37,7 +37,7 @@ JOBS = {
     "orphan without environment": "(env -i sleep 300 & echo $!)",
     "own group": "set -m; sleep 300 & echo $!; set +m",
     "deaf to signals": "(trap '' TERM HUP INT; sleep 300) & echo $!",
-    "daemon": f"head -n 1 <({SETSID_SLEEP} &)",
+    "daemon": DAEMON,
 }
 EVERY_JOB = "\n".join(JOBS.values())
 

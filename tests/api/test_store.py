@@ -198,11 +198,32 @@ def test_a_cut_download_resumes_unless_the_file_was_replaced(project, store):
     rest = store.read("a", {"Range": "bytes=1000-"}, **pinned)
     assert (rest.status_code, rest.content) == (206, LARGE[1000:])
     assert rest.headers["content-range"] == "bytes 1000-699999/700000"
-    assert store.read("a", {"Range": "bytes=0-0"}).content == LARGE[:1]
-    message(store.read("a", {"Range": "bytes=700000-"}), 416)
 
     store.upload("a", LARGE)
     message(store.read("a", {"Range": "bytes=1000-"}, **pinned), 412)
+
+
+@pytest.mark.parametrize(
+    ("content", "wanted", "status", "told", "part"),
+    [
+        (b"abcde", "bytes=0-0", 206, "bytes 0-0/5", b"a"),
+        (b"abcde", "Bytes=3-99", 206, "bytes 3-4/5", b"de"),
+        (b"abcde", "bytes=-2", 206, "bytes 3-4/5", b"de"),
+        (b"abcde", "bytes=-99", 206, "bytes 0-4/5", b"abcde"),
+        (b"abcde", "bytes=5-", 416, "bytes */5", None),
+        (b"abcde", "bytes=-0", 416, "bytes */5", None),
+        (b"abcde", "bytes=3-1", 416, "bytes */5", None),
+        (b"abcde", "bytes=-", 200, None, b"abcde"),
+        (b"abcde", "bytes=0-1,3-4", 200, None, b"abcde"),
+        (b"", "bytes=-2", 200, None, b""),
+        (b"", "bytes=0-", 416, "bytes */0", None),
+    ],
+)
+def test_a_range_gets_its_part_or_the_size(store, content, wanted, status, told, part):
+    store.upload("a", content)
+    answer = store.read("a", {"Range": wanted})
+    assert (answer.status_code, answer.headers.get("content-range")) == (status, told)
+    assert "`Range`" in message(answer, 416) if part is None else answer.content == part
 
 
 def test_listing_folds_folders_and_pages(store):

@@ -11,7 +11,18 @@ import pytest
 
 from mock_computer import MockComputer, StartError
 from mock_computer.cli.serving import serve
-from tests.support import CLEAN_ENV, CLI, CUT, Session, all_end, cli, eventually, ok, serving
+from tests.support import (
+    CLEAN_ENV,
+    CLI,
+    CUT,
+    DAEMON,
+    Session,
+    all_end,
+    cli,
+    eventually,
+    ok,
+    serving,
+)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
@@ -21,7 +32,7 @@ def test_a_signal_stops_it_with_streams_open_and_leaves_nothing(tmp_path, number
         MockComputer.connect(server.url) as joined,
     ):
         session = Session(joined.project())
-        job = int(session.sh("setsid sleep 300 >/dev/null 2>&1 & echo $!"))
+        job = int(session.sh(DAEMON))
         session.start("steps: [{shell: sleep 300}]", secrets={"KEY": "hunter2"})
         with session.stream() as events:
             events.until("status")

@@ -15,6 +15,7 @@ from tests.runtime.samples.make import SAMPLES, unpack
 from tests.runtime.stored_state import bytes_in, load, run_sql
 from tests.support import (
     CUT,
+    DAEMON,
     Session,
     admin,
     alive,
@@ -443,7 +444,7 @@ def test_a_stored_sample_is_served(tmp_path, sample):
 
 
 def test_a_new_start_ends_the_jobs_of_a_killed_server_and_no_others(server, project):
-    start_job = "setsid sleep 300 >/dev/null 2>&1 & echo $!"
+    start_job = DAEMON
     with MockComputer() as other:
         bystander, stray = (Session(p).sh(start_job) for p in (other.project(), project))
         server.restart(signal.SIGKILL)
