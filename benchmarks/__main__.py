@@ -1,10 +1,20 @@
-"""`python -m benchmarks [MEASURE...]` prints a table, and exits with 1 if a target is missed."""
+"""Prints a table, and exits with 1 if a target is missed."""
 
+import argparse
 import os
 import platform
 import sys
+from dataclasses import replace
+from pathlib import Path
 
-from benchmarks.measures import MEASURES, Row
+from benchmarks.method import Row
+from benchmarks.scale import reloading, scale, streams
+from benchmarks.servers import OURS, RELEASE
+from benchmarks.speed import cycle, fixture, reads, replay, run, shell, start
+from benchmarks.stalls import stalls
+
+_ALL = (start, run, reads, cycle, fixture, replay, shell, scale, reloading, streams, stalls)
+MEASURES = {measure.__name__: measure for measure in _ALL}
 
 
 def figure(value: float) -> str:
@@ -30,14 +40,24 @@ def report(row: Row) -> bool:
     return missed
 
 
-def main(names: list[str]) -> int:
-    if unknown := set(names) - set(MEASURES):
-        raise SystemExit(f"No measure is called {unknown.pop()}. Known: {', '.join(MEASURES)}.")
+def main() -> int:
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="MEASURE", help=", ".join(MEASURES))
+    parser.add_argument("--release", type=Path, metavar="CHECKOUT", help="compare with this one")
+    given = parser.parse_args()
+    if unknown := set(given.names) - set(MEASURES):
+        parser.error(f"No measure is called {unknown.pop()}. Known: {', '.join(MEASURES)}.")
+    builds = [OURS]
+    if given.release:
+        if not (given.release / "mock_computer").is_dir():
+            parser.error(f"{given.release} is no checkout of mock-computer.")
+        builds.append(replace(OURS, name=RELEASE, checkout=given.release.resolve()))
     machine = f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores"
     print(f"{machine}, Python {platform.python_version()}\n")
     print("| Measure | mock-computer | Against | Ratio | Target |\n|---|---|---|---|---|")
-    missed = [report(row) for name in names or MEASURES for row in MEASURES[name]()]
+    missed = [report(row) for name in given.names or MEASURES for row in MEASURES[name](builds)]
     return int(any(missed))
 
 
-sys.exit(main(sys.argv[1:]))
+if __name__ == "__main__":
+    sys.exit(main())

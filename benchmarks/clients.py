@@ -16,6 +16,7 @@ class Client:
     """One kept-alive connection."""
 
     def __init__(self, port: int, token: str = "ct_local") -> None:
+        self.port = port
         self.token = token
         self._connection = http.client.HTTPConnection("127.0.0.1", port, timeout=60)
 
@@ -26,7 +27,7 @@ class Client:
         self._connection.close()
 
     def call(self, method: str, path: str, body: object = None) -> bytes:
-        content = None if body is None else json.dumps(body).encode()
+        content = body if isinstance(body, bytes | None) else json.dumps(body).encode()
         self._connection.request(method, path, content, {"X-Pine-Auth": self.token})
         response = self._connection.getresponse()
         answer = response.read()

@@ -20,9 +20,8 @@ from benchmarks.clients import Client
 
 HERE = Path(__file__).parent
 REPLAYED = 20_000
+RELEASE = "the release"
 _NPM_PATH = os.pathsep.join([str(HERE / "node_modules" / ".bin"), os.environ["PATH"]])
-# An installed package has its bytecode, which the first, uncounted start writes.
-_ENVIRONMENT = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
 _ANSWER = {"application/json": {"example": {"state": "idle"}}}
 _FILES = {
     "prism.json": {
@@ -48,6 +47,15 @@ class Contender:
     program: str | None  # None when it isn't installed
     arguments: Callable[[int], list[object]]
     probe: str = "/status"
+    checkout: Path = HERE.parent
+
+    @property
+    def environment(self) -> dict[str, str]:
+        # An installed package has its bytecode, which the first, uncounted start writes.
+        return os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPATH": str(self.checkout)}
+
+    def with_flags(self, *flags: object) -> "Contender":
+        return replace(self, arguments=lambda port: [*self.arguments(port), *flags])
 
 
 def _npm(program: str) -> str | None:
@@ -110,7 +118,11 @@ def started(contender: Contender) -> Iterator[Started]:
         command = [str(word) for word in (contender.program, *contender.arguments(port))]
         began = time.perf_counter()
         process = subprocess.Popen(
-            command, cwd=folder, env=_ENVIRONMENT, stdout=subprocess.DEVNULL, process_group=0
+            command,
+            cwd=folder,
+            env=contender.environment,
+            stdout=subprocess.DEVNULL,
+            process_group=0,
         )
         try:
             while not _answers(port, contender.probe):
