@@ -1,7 +1,6 @@
 """A session's working files and attachments."""
 
 import stat
-from pathlib import PurePosixPath
 from typing import Annotated, Literal
 
 from fastapi import Query
@@ -15,6 +14,7 @@ from mock_computer.domain.times import rfc3339
 from mock_computer.runtime.disk import content_type_of
 from mock_computer.web import bodies
 from mock_computer.web.call import Call
+from mock_computer.web.long_lists import long_list
 from mock_computer.web.routing import Routes
 from mock_computer.web.streaming import BYTES, Download
 
@@ -41,21 +41,21 @@ class Attachment(TypedDict):
     size: int
 
 
-@routes.add("GET /list", "files.list")
-async def list_folder(call: Call, path: str = "", pattern: str = "") -> FileListing:
+@routes.add("GET /list", "files.list", shape=FileListing)
+async def list_folder(call: Call, path: str = "", pattern: str = "") -> Response:
     workspace = call.machine.workspace(call.agent_session)
-    entries = [
+    entries = (
         FileEntry(
             relative_path=entry.path,
-            name=PurePosixPath(entry.path).name,
+            name=entry.path.rpartition("/")[2],
             is_dir=stat.S_ISDIR(entry.status.st_mode),
             size=0 if stat.S_ISDIR(entry.status.st_mode) else entry.status.st_size,
             mode=f"{stat.S_IMODE(entry.status.st_mode):04o}",
             modified_at=rfc3339(workspace.modified_at(entry.status)),
         )
         for entry in workspace.listing(path, pattern)
-    ]
-    return {"entries": entries}
+    )
+    return await long_list("entries", entries)
 
 
 @routes.add("GET", "files.read", produces="*/*")

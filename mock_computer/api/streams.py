@@ -9,6 +9,7 @@ from fastapi import Header, Query
 
 from mock_computer.domain.events import EventLog, Fact, Generation, Subscription
 from mock_computer.domain.problems import invalid
+from mock_computer.runtime.sharing import Allowance
 from mock_computer.web.call import Call
 from mock_computer.web.streaming import EventBatch, EventStream, data_line
 
@@ -90,17 +91,19 @@ def follow(
             yield EventBatch(batch, start)
 
     async def batches() -> AsyncIterator[EventBatch]:
+        allowance = Allowance()
         while not (subscription.complete or subscription.interrupted):
             wake.clear()
             if facts := subscription.take(_FACTS_PER_TAKE):
                 for batch in in_batches(facts):
                     yield batch
-            if len(facts) == _FACTS_PER_TAKE:
-                await asyncio.sleep(0)  # a long replay must not stall other requests
-            elif not (facts or subscription.interrupted):
+                    if allowance.spent:
+                        await allowance.give_way()
+            elif not subscription.interrupted:
                 if is_over():
                     break
                 await wake.wait()
+                allowance.renew()
         handling.interrupted = subscription.interrupted
 
     def close() -> None:

@@ -1,6 +1,7 @@
 """A session's secrets, which are never stored, and their removal from text."""
 
 import re
+from collections import ChainMap
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,36 +13,74 @@ _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _RESERVED = ("PINE_", "AGENT_BROWSER_")
 
 
+class _Indexed(dict[str, str]):
+    """Names by value. A text is searched as fast for thousands of replaced values as for a few."""
+
+    def __init__(self) -> None:
+        self._by_length: dict[int, set[str]] = {}
+
+    def add(self, value: str, name: str) -> None:
+        self[value] = name
+        self._by_length.setdefault(len(value), set()).add(value)
+
+    def occurring_in(self, text: str) -> dict[str, str]:
+        found: list[str] = []
+        for length, values in list(self._by_length.items()):  # a thread may be asking
+            starts = range(len(text) - length + 1)
+            # In nanoseconds, roughly: a look-up at each place, or a search for each value.
+            if len(starts) * (100 + length) < len(values) * (30 + len(text)):
+                found += values.intersection(text[start : start + length] for start in starts)
+            else:
+                found += (value for value in list(values) if value in text)
+        return {value: self[value] for value in sorted(found)}
+
+
+def occurring_in(text: str, names_by_value: Mapping[str, str]) -> dict[str, str]:
+    """Those whose value the text holds."""
+    if isinstance(names_by_value, _Indexed):
+        return names_by_value.occurring_in(text)
+    if isinstance(names_by_value, ChainMap):
+        parts = (occurring_in(text, part) for part in reversed(names_by_value.maps))
+        return {value: name for part in parts for value, name in part.items()}
+    return {value: name for value, name in names_by_value.items() if value in text}
+
+
 class Redaction:
     """Replaces values by `$NAME`, and notes in `names` which ones it met."""
 
     def __init__(self, names_by_value: Mapping[str, str]) -> None:
-        self._longest_first = sorted(names_by_value.items(), key=lambda item: -len(item[0]))
+        self._names_by_value = names_by_value
         self.names: set[str] = set()
 
     def text(self, text: str) -> str:
-        found = [(value, name) for value, name in self._longest_first if value in text]
-        if not found:
+        if not (self._names_by_value and (found := occurring_in(text, self._names_by_value))):
             return text
         # A `$NAME` may happen to hold a value. It stays whole, since some text passes twice.
-        references = {(f"${name}", name) for _, name in self._longest_first}
-        kept = sorted(item for item in references if any(value in item[0] for value, _ in found))
-        pieces = [text]  # open text at the even places, and references between
-        for wanted, name in sorted(kept + found, key=lambda item: -len(item[0])):
-            split: list[str] = []
-            for place, piece in enumerate(pieces):
-                first, *rest = [piece] if place % 2 else piece.split(wanted)
-                split.append(first)
-                for part in rest:
-                    split += (f"${name}", part)
-            if len(split) > len(pieces) and wanted != f"${name}":
-                self.names.add(name)
-            pieces = split
-        return "".join(pieces)
+        names = sorted(set(self._names_by_value.values())) if "$" in text else ()
+        kept = [(f"${name}", name) for name in names if any(v in f"${name}" for v in found)]
+        taken = bytearray(len(text))
+        replaced: dict[int, tuple[int, str]] = {}  # by its start, a value's end and reference
+        for wanted, name in sorted([*kept, *found.items()], key=lambda item: -len(item[0])):
+            mark, reference, start = b"\1" * len(wanted), f"${name}", 0
+            while (start := text.find(wanted, start)) >= 0:
+                end = start + len(wanted)
+                if (last_taken := taken.rfind(1, start, end)) >= 0:
+                    start = last_taken + 1
+                    continue
+                taken[start:end], replaced[start] = mark, (end, reference)
+                if wanted != reference:
+                    self.names.add(name)
+                start = end
+        pieces, end = [], 0
+        while (start := taken.find(1, end)) >= 0:
+            pieces.append(text[end:start])
+            end, reference = replaced.pop(start)
+            pieces.append(reference)
+        return "".join(pieces) + text[end:]
 
     def strings(self, value: Any) -> Any:
         """Redacts the strings of a JSON value, and leaves its structure alone."""
-        if not self._longest_first:
+        if not self._names_by_value:
             return value
         if isinstance(value, dict):
             return {key: self.strings(item) for key, item in value.items()}
@@ -51,7 +90,7 @@ class Redaction:
 
     def everything(self, value: Any) -> Any:
         """Redacts a caller's JSON value, whose keys and numbers can give a secret away too."""
-        if not self._longest_first or value is None or isinstance(value, bool):
+        if not self._names_by_value or value is None or isinstance(value, bool):
             return value
         if isinstance(value, dict):
             return {self.text(key): self.everything(item) for key, item in value.items()}
@@ -65,7 +104,7 @@ class Secrets:
     def __init__(self) -> None:
         self.values: dict[str, str] = {}
         # Also holds replaced values, which stay secret.
-        self.names_by_value: dict[str, str] = {}
+        self.names_by_value = _Indexed()
 
     def check(self, added: Mapping[str, str]) -> None:
         for position, (name, value) in enumerate(added.items(), start=1):
@@ -84,10 +123,12 @@ class Secrets:
 
     def add(self, added: Mapping[str, str]) -> None:
         self.values.update(added)
-        self.names_by_value.update({value: name for name, value in added.items()})
+        for name, value in added.items():
+            self.names_by_value.add(value, name)
 
     def redaction(self, also: Mapping[str, str] | None = None) -> Redaction:
         """Covers the session's secrets, and `also` those of a call that hasn't been accepted."""
         if also:
-            return Redaction(self.names_by_value | {value: name for name, value in also.items()})
+            sent = {value: name for name, value in also.items()}
+            return Redaction(ChainMap(sent, self.names_by_value))
         return Redaction(self.names_by_value)

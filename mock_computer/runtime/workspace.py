@@ -92,20 +92,25 @@ class Workspace:
             raise
         return file
 
-    def listing(self, path: str, pattern: str) -> list[Entry]:
+    def listing(self, path: str, pattern: str) -> Iterator[Entry]:
+        """By name. Each is looked at only when it is asked for."""
         with _bad_path_as("file-not-found", "No folder has that path. List its parent."):
-            names = sorted(child.name for child in self._resolve(path).iterdir())
-        entries = []
-        for name in names:
-            if pattern and not fnmatchcase(name, pattern):
-                continue
-            relative = str(PurePosixPath(path, name))
-            with suppress(Problem), _bad_path_as("file-not-found", "It has vanished."):
+            folder = self._resolve(path)
+            names = sorted(os.listdir(folder))  # noqa: PTH208 (a Path costs more than a look)
+        prefix = str(PurePosixPath(path, "_"))[:-1]
+        wanted = (name for name in names if not pattern or fnmatchcase(name, pattern))
+        return filter(None, (self._entry(f"{folder}/{name}", prefix + name) for name in wanted))
+
+    def _entry(self, place: str, relative: str) -> Entry | None:
+        with suppress(Problem), _bad_path_as("file-not-found", "It has vanished."):
+            status = os.lstat(place)
+            if stat.S_ISLNK(status.st_mode):
                 real = self._resolve(relative)  # which refuses a link that leads outside
-                if real != self._attachments or any(real.iterdir()):
-                    shown = os.fsencode(relative).decode(errors="replace")
-                    entries.append(Entry(shown, real.stat()))
-        return entries
+                if real == self._attachments and not any(real.iterdir()):
+                    return None
+                status = real.stat()
+            return Entry(os.fsencode(relative).decode(errors="replace"), status)
+        return None
 
     def check_writable(self, path: str) -> None:
         self._resolve(path, attachments=False)

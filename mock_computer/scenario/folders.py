@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from mock_computer.scenario.loader import Scenario, ScenarioError, load_file
+from mock_computer.scenario.loader import Scenario, ScenarioError, is_current, load_file
 
 SUFFIXES = (".yaml", ".yml", ".json")
 _MISSING_FOLDER_SECONDS = 0.25
@@ -27,7 +27,8 @@ def read(
     broken: dict[Path, list[str]] = {}
     for file in files.values():
         try:
-            loaded[file] = load_file(file, bundled=bundled)
+            unchanged = file in earlier and is_current(earlier[file], file)
+            loaded[file] = earlier[file] if unchanged else load_file(file, bundled=bundled)
         except ScenarioError as error:
             broken[file] = error.errors
             if file in earlier:

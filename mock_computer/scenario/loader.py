@@ -66,6 +66,17 @@ def load_file(path: Path, *, bundled: bool = False) -> Scenario:
     return _load(path.stem, data, source, label, path.parent)
 
 
+def is_current(scenario: Scenario, path: Path) -> bool:
+    """Whether its files still hold the same bytes. Their times can miss a quick edit."""
+    try:
+        return all(
+            file.is_file() and file.stat().st_size == len(data) and file.read_bytes() == data
+            for file, data in {**scenario.inputs, path: scenario.data}.items()
+        )
+    except OSError:
+        return False
+
+
 def _load(name: str, data: bytes, source: str, label: str, folder: Path | None) -> Scenario:
     from pydantic import ValidationError
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 
+from mock_computer.domain.secrets import occurring_in
 from mock_computer.harness.history.requests import RequestEntry
 from mock_computer.harness.masking import secrets_of
 from mock_computer.web.call import Call
@@ -36,12 +37,13 @@ def _texts_in(value: object) -> Iterator[str]:
 
 
 def _leaked_in(texts: list[str], names_by_value: Mapping[str, str]) -> list[str]:
-    if not names_by_value:
+    text = "\0".join(texts)
+    if not (found := occurring_in(text, names_by_value)):
         return []
-    known = set(names_by_value.values())
-    # A `$NAME` may happen to hold a value.
-    text = _REFERENCE.sub(lambda found: " " if found[1] in known else found[0], "\0".join(texts))
-    return sorted({name for value, name in names_by_value.items() if _stands_in(value, text)})
+    if "$" in text:  # a `$NAME` may happen to hold a value
+        known = set(names_by_value.values())
+        text = _REFERENCE.sub(lambda named: " " if named[1] in known else named[0], text)
+    return sorted({name for value, name in found.items() if _stands_in(value, text)})
 
 
 def _stands_in(value: str, text: str) -> bool:
@@ -51,6 +53,7 @@ def _stands_in(value: str, text: str) -> bool:
     if len(value) >= _UNMISTAKABLE_LENGTH and not value.isalpha():
         return True
     # ASCII only, since other scripts set no spaces between words.
-    before = r"(?<![A-Za-z0-9])" if value[0].isalnum() else ""
+    # What is before the value is checked after it, since a pattern that starts with text is fast.
+    before = rf"(?<![A-Za-z0-9](?s:.){{{len(value)}}})" if value[0].isalnum() else ""
     after = r"(?![A-Za-z0-9])" if value[-1].isalnum() else ""
-    return re.search(before + re.escape(value) + after, text) is not None
+    return re.search(re.escape(value) + before + after, text) is not None
