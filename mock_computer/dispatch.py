@@ -1,5 +1,6 @@
 """A request's way from the guards to its handler."""
 
+import asyncio
 import logging
 
 from pydantic_core import to_json
@@ -26,7 +27,8 @@ _routes = Routes("", guards.PUBLIC)
 
 @_routes.add("GET /openapi.json", "admin.openapi", documented=False)
 async def _openapi(call: Call) -> Response:
-    return Response(to_json(call.app.openapi()), media_type="application/json")
+    document = await asyncio.to_thread(call.app.openapi)
+    return Response(to_json(document), media_type="application/json")
 
 
 ROUTER = Router([*PINE_ROUTES, *HARNESS_ROUTES, _routes])

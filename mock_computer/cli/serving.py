@@ -8,6 +8,7 @@ import re
 import select
 import shlex
 import signal
+import sys
 import threading
 from contextlib import suppress
 from itertools import chain
@@ -70,6 +71,7 @@ def serve(quiet: bool, until_stdin_closes: bool, **given: Any) -> None:
     gc.freeze()
     gc.set_threshold(10_000)  # the default collects in the middle of every few requests
     gc.enable()
+    sys.setswitchinterval(0.0005)  # beside a busy thread, a request waits this long several times
     console, log = Console(), logging.getLogger("mock_computer")
     log.addHandler(console)
     log.setLevel(logging.WARNING if quiet else logging.INFO)

@@ -6,9 +6,12 @@ import random
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Sequence
+import weakref
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
 
 from mock_computer.domain import ids
 from mock_computer.domain.problems import Problem
@@ -64,6 +67,7 @@ class Bubblewrap:
         self.program = _find("bwrap", "bubblewrap")
         # In a user namespace root would still be root on the host, so it changes to a real user.
         self.setpriv = _find("setpriv", "util-linux") if os.geteuid() == 0 else None
+        self.nsenter = self.setpriv and shutil.which("nsenter")
         self._check()
 
     def take_user_id(self) -> int:
@@ -88,6 +92,36 @@ class Bubblewrap:
             raise IsolationError(f"--isolate needs bubblewrap, which fails here: {complaint}")
 
 
+class _KeptMounts:
+    """A jail's mount namespace. Root can enter it much faster than bubblewrap can make it."""
+
+    def __init__(self) -> None:
+        self._descriptor: int | None = None
+        self._made_from: object = None
+        self.close: Callable[[], object] = lambda: None
+
+    def of(self, bubblewrap: list[str], mounted: list[Path]) -> str | None:
+        """Its path. None if it can't be made, and then bubblewrap itself will say why."""
+        with suppress(OSError, ValueError):
+            made_from = bubblewrap, [path.stat().st_ino for path in mounted]
+            if made_from != self._made_from:
+                self._make(bubblewrap)
+                self._made_from = made_from
+            return f"/proc/{os.getpid()}/fd/{self._descriptor}"
+        return None
+
+    def _make(self, bubblewrap: list[str]) -> None:
+        arguments = [*bubblewrap, "/bin/sh", "-c", "echo $$; read _"]
+        with subprocess.Popen(arguments, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, env={}) as inside:
+            assert inside.stdout
+            made = os.open(f"/proc/{int(inside.stdout.readline())}/ns/mnt", os.O_RDONLY)
+        if self._descriptor is None:
+            self._descriptor, self.close = made, weakref.finalize(self, os.close, made)
+        else:  # under the same number, which a command that is starting may yet look for
+            os.dup2(made, self._descriptor, inheritable=False)
+            os.close(made)
+
+
 class Jail(Host):
     """A session's own user, directory and /tmp on a read-only host. Process ids are the host's."""
 
@@ -98,6 +132,7 @@ class Jail(Host):
         self._bubblewrap = bubblewrap
         self._user: int | None = None
         self._private: Path | None = None
+        self._kept = _KeptMounts()
         self._neighbourhood = bubblewrap.jails.setdefault(folder.parent, set())
         self._neighbourhood.add(self)
 
@@ -115,7 +150,12 @@ class Jail(Host):
             become += ["--inh-caps=-all", "--no-new-privs", "--"]
         else:
             become = ["--unshare-user", "--uid", user, "--gid", user, "--"]
-        return [self._bubblewrap.program, *self._mounts(private), *become, *arguments]
+        enter = [self._bubblewrap.program, *self._mounts(private)]
+        if nsenter := self._bubblewrap.nsenter:
+            mounted = [self.folder, self.secrets_file, Path("/etc/passwd"), Path("/etc/group")]
+            if namespace := self._kept.of(enter, mounted + [private / p for p in _PRIVATE_PARTS]):
+                enter = [nsenter, f"--mount={namespace}"]
+        return [*enter, *become, *arguments]
 
     def can_enter(self, directory: str) -> bool:
         return not self.try_to_enter(directory)
@@ -126,7 +166,7 @@ class Jail(Host):
         try:
             done = subprocess.run(
                 arguments,
-                stdin=subprocess.DEVNULL,
+                stdin=DEVNULL,
                 capture_output=True,
                 cwd="/",
                 env={},
@@ -142,6 +182,7 @@ class Jail(Host):
             os.chown(path, self.owner, self.owner, follow_symlinks=False)
 
     def close(self) -> None:
+        self._kept.close()
         self._neighbourhood.remove(self)
         if not self._neighbourhood:
             del self._bubblewrap.jails[self.folder.parent]

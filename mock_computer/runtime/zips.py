@@ -27,9 +27,11 @@ def archive(entries: Iterable[tuple[str, Path, int, int]]) -> Generator[bytes]:
     """From names, files, sizes and times in Unix milliseconds. Names that collide get a number."""
     outlet = _Outlet()
     taken: set[str] = set()
+    variants: dict[str, Iterator[str]] = {}
     with zipfile.ZipFile(outlet, "w") as zipped:
         for wanted, path, size, moment in entries:
-            name = next(name for name in _variants(wanted) if name.casefold() not in taken)
+            untried = variants.setdefault(wanted, _variants(wanted))
+            name = next(name for name in untried if name.casefold() not in taken)
             taken.add(name.casefold())
             info = zipfile.ZipInfo.from_file(path, name)
             info.date_time = min(time.gmtime(moment // 1000)[:6], (2107, 12, 31, 0, 0, 0))
@@ -42,6 +44,8 @@ def archive(entries: Iterable[tuple[str, Path, int, int]]) -> Generator[bytes]:
                     yield outlet.take()
                 if source.tell() < size:
                     raise EOFError(f"{path} was shortened while the zip was sent")
+            if not size:  # or a run of empty files would never give way
+                yield outlet.take()
     yield outlet.take()
 
 

@@ -9,6 +9,8 @@ import socket
 import struct
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from http import HTTPStatus
+from itertools import chain
 from typing import Any, Literal, cast
 
 import httptools
@@ -29,6 +31,10 @@ BACKLOG = 4096
 _KEEP_ALIVE_SECONDS = 3600
 _LINGER_SECONDS = 5
 _CLOSE = [(b"connection", b"close")]
+MAX_HEAD_BYTES = 64 * 1024
+_HEAD_TOO_LARGE = Problem(
+    "payload-too-large", "Keep a request's URL and headers within 64 KiB.", status=431
+)
 _UNREADABLE = Problem(
     "malformed-request", "This isn't valid HTTP/1.1. Use http://, and percent-encode the URL."
 )
@@ -76,6 +82,8 @@ class Connection(HttpToolsProtocol):
         self.is_lost = False
         self.lost: Signal[[]] = Signal()
         self._restart: bytes | None = None  # what a new parser gets ahead of the unread bytes
+        self._unfinished_bytes = 0  # since the last whole head, or piece of a body
+        self._refusal = _UNREADABLE
 
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
@@ -97,10 +105,13 @@ class Connection(HttpToolsProtocol):
         if self.outlet.is_draining:
             return
         self._unset_keepalive_if_required()
+        self._unfinished_bytes += len(data)
         try:
             self.parser.feed_data(data)
+            if self._unfinished_bytes > 2 * MAX_HEAD_BYTES:  # a head that may never end
+                self._refuse(_HEAD_TOO_LARGE)
         except httptools.HttpParserError:
-            self._refuse_unreadable()
+            self._refuse(self._refusal)
         except httptools.HttpParserUpgrade as upgrade:
             if (head := self._restart) is not None:
                 self._restart = None
@@ -108,6 +119,10 @@ class Connection(HttpToolsProtocol):
                 self.data_received(head + data[upgrade.args[0] :])
 
     def on_headers_complete(self) -> None:
+        self._unfinished_bytes = 0
+        if sum(map(len, chain(*self.headers)), len(self.url)) > MAX_HEAD_BYTES:
+            self._refusal = _HEAD_TOO_LARGE
+            raise OverflowError  # which stops the parser
         method = self.parser.get_method()
         if method == b"CONNECT":
             if self._open_tunnel():
@@ -130,6 +145,7 @@ class Connection(HttpToolsProtocol):
             self.outlet.body_may_follow = True
 
     def on_body(self, body: bytes) -> None:
+        self._unfinished_bytes = 0
         self._note_body()
         super().on_body(body)
 
@@ -153,11 +169,13 @@ class Connection(HttpToolsProtocol):
         self._restart = b""
         return True
 
-    def _refuse_unreadable(self) -> None:
-        body = json.dumps(problem_document(_UNREADABLE, ids.random("req_", 8)))
+    def _refuse(self, problem: Problem) -> None:
+        status = f"{problem.status} {HTTPStatus(problem.status).phrase}"
+        body = json.dumps(problem_document(problem, ids.random("req_", 8)))
         head = f"content-type: {PROBLEM_JSON}\r\ncontent-length: {len(body)}\r\nconnection: close"
         head += f"\r\ndate: {http_date().decode()}"
-        self.transport.write(f"HTTP/1.1 400 Bad Request\r\n{head}\r\n\r\n{body}".encode())
+        self.transport.write(f"HTTP/1.1 {status}\r\n{head}\r\n\r\n{body}".encode())
+        self.outlet.body_may_follow |= problem is _HEAD_TOO_LARGE
         self.transport.close()
 
 

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from tests.api.data_host import half_sent, hold
+from tests.harness.wire import raw
 from tests.support import Session, bearer, ok, problem
 
 V1 = "/v1/sessions/main"
@@ -266,3 +267,20 @@ def test_empty_lists_are_lists(http, session):
     }
     for path, key in lists.items():
         assert ok(http.get(path))[key] == [], path
+
+
+@pytest.mark.parametrize(
+    ("head", "status"),
+    [
+        (b"GET /health HTTP/1.1\r\nX: " + b"x" * 65_000, 200),
+        (b"GET /health HTTP/1.1\r\nX: " + b"x" * 66_000, 431),
+        (b"GET /health HTTP/1.1\r\nX: " + b"x" * 10_000_000, 431),
+        (b"GET /health HTTP/1.1" + b"\r\nX-Many: value" * 10_000, 431),
+        (b"GET /health?" + b"x" * 66_000 + b" HTTP/1.1", 431),
+    ],
+    ids=["within", "just past", "huge", "many", "url"],
+)
+def test_a_head_may_be_64_kibibytes(project, head, status):
+    answer = raw(project.url, head + b"\r\nHost: localhost\r\nConnection: close\r\n\r\n")
+    assert answer.startswith(b"HTTP/1.1 %d " % status)
+    assert (b"within 64 KiB" in answer) == (status == 431)

@@ -9,6 +9,7 @@ from mock_computer.domain.artifacts import newest_first
 from mock_computer.harness.guards import ADMIN
 from mock_computer.harness.inspector.addressing import SESSION, session_of
 from mock_computer.runtime.disk import content_type_of
+from mock_computer.runtime.sharing import paced
 from mock_computer.web.call import Call
 from mock_computer.web.routing import Routes
 from mock_computer.web.streaming import BYTES, Download
@@ -20,7 +21,8 @@ _LISTED = 500
 @routes.add("GET /files", "admin.internal.files", documented=False)
 async def listing(call: Call, path: str = "") -> dict[str, Any]:
     session = session_of(call)
-    entries, artifacts = call.machine.workspace(session).listing(path, ""), newest_first(session)
+    entries = [entry async for entry in paced(call.machine.workspace(session).listing(path, ""))]
+    artifacts = newest_first(session)
     return {
         "files": [
             {
