@@ -1,0 +1,13 @@
+// The test client of mock-computer $VERSION, a local stand-in for Pine's Computer API.
+// Printed by `mock-computer client typescript`. Don't edit it: print it again after an upgrade.
+
+import { spawn } from "node:child_process";
+import http from "node:http";
+import { createRequire } from "node:module";
+import type { Socket } from "node:net";
+import { relative, resolve } from "node:path";
+import type { TestContext } from "node:test";
+import { compileFunction } from "node:vm";
+
+/** Such as `"250ms"`, `"2s"` or `"1h30m"`. A number is seconds. */
+export type Duration = string | number;

@@ -1,0 +1,117 @@
+export interface ServerOptions {
+  /** How to call the program. Default: ["mock-computer"]. */
+  command?: string[];
+  /** Folders of scenarios, or single files. */
+  scenarios?: string | string[];
+  /** Further flags of `serve`, such as "--no-shell". */
+  flags?: string[];
+  /** Guards the admin API. */
+  apiKey?: string;
+}
+
+/** The server didn't start. The message is what it said. */
+export class StartError extends Error {
+  override readonly name = "StartError";
+}
+
+/** `serve`, which lives while its standard input is open. No kill of this process outlasts that. */
+class ServerProcess {
+  readonly listening: Promise<string>;
+  #output = "";
+  readonly #child;
+  readonly #closed: Promise<unknown>;
+
+  constructor({ command = [], scenarios = [], flags = [], apiKey }: ServerOptions) {
+    const [program = "mock-computer", ...words] = command;
+    const folders = [scenarios].flat().map((path) => `--scenarios=${resolve(path)}`);
+    const serve = ["serve", "--port=0", "--quiet", "--until-stdin-closes", ...folders, ...flags];
+    const others = Object.entries(process.env).filter(([n]) => !n.startsWith("MOCK_COMPUTER_"));
+    const child = spawn(program, [...words, ...serve], {
+      env: { ...Object.fromEntries(others), MOCK_COMPUTER_API_KEY: apiKey },
+      detached: true, // or Ctrl-C would end it before the tests' cleanup
+    });
+    this.#child = child;
+    this.#closed = new Promise((done) => {
+      child.on("close", done);
+    });
+    this.listening = new Promise((done, fail) => {
+      for (const stream of [child.stdout, child.stderr]) {
+        stream.setEncoding("utf8").on("data", (text: string) => (this.#output += text));
+      }
+      const findUrl = () => {
+        const url = / is listening on (\S+)\n/.exec(this.#output)?.[1];
+        if (url === undefined) return;
+        child.stdout.off("data", findUrl);
+        this.#keepNodeAlive("unref");
+        done(url);
+      };
+      child.stdout.on("data", findUrl);
+      child.on("error", (error) => {
+        const remedy = "Install mock-computer on the PATH, or give the option `command`.";
+        fail(new StartError(`Can't run \`${program}\` (${error.message}). ${remedy}`));
+      });
+      child.on("close", () => {
+        fail(new StartError(this.#output.trim() || "The server ended, and said nothing."));
+      });
+    });
+  }
+
+  /** What it has printed since the last call. */
+  takeOutput(): string {
+    const text = this.#output;
+    this.#output = "";
+    return text;
+  }
+
+  async stop(): Promise<void> {
+    this.#keepNodeAlive("ref");
+    this.#child.stdin.destroy();
+    await this.#closed;
+  }
+
+  #keepNodeAlive(how: "ref" | "unref"): void {
+    this.#child[how]();
+    for (const pipe of this.#child.stdio) (pipe as Socket)[how]();
+  }
+}
+
+/** A server, from `start` or `connect`. */
+export class MockComputer {
+  readonly url: string;
+  readonly #admin: Admin;
+  readonly #process: ServerProcess | undefined;
+
+  private constructor(admin: Admin, process?: ServerProcess) {
+    this.url = admin.url;
+    this.#admin = admin;
+    this.#process = process;
+  }
+
+  /** Starts a server on a free port. It ends with this process at the latest. */
+  static async start(options: ServerOptions = {}): Promise<MockComputer> {
+    const process = new ServerProcess(options);
+    return new MockComputer(new Admin(await process.listening, options.apiKey), process);
+  }
+
+  /** Joins a server that is running already. Stopping only lets go of it. */
+  static async connect(url: string, { apiKey }: { apiKey?: string } = {}): Promise<MockComputer> {
+    const admin = new Admin(url, apiKey);
+    await admin.call("GET /health", {});
+    return new MockComputer(admin);
+  }
+
+  /** Makes a new project. */
+  async project(options: NewProject = {}): Promise<Project> {
+    return new Project(this.#admin, await this.#admin.call("POST /projects", { json: options }));
+  }
+
+  async stop(): Promise<void> {
+    await this.#process?.stop();
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.stop();
+  }
+}
+
+type NewProject = NonNullable<Routes["POST /projects"]["json"]>;

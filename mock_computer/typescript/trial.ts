@@ -1,0 +1,138 @@
+export type TestOptions = Omit<NewProject, "name"> & {
+  /** Whether an audit error fails the test. Default: true. */
+  audit?: boolean;
+};
+
+export interface FixtureOptions extends ServerOptions {
+  /** For every test's project. A test's own options win. */
+  defaults?: TestOptions;
+}
+
+/** The audit found a mistake that would cost you in production. */
+export class AuditError extends CallersError {
+  override readonly name = "AuditError";
+}
+
+type Outcome = "passed" | "failed" | "error";
+
+/** One test's use of a project. */
+class Trial {
+  readonly project: Project;
+  readonly #audited: boolean;
+  readonly #server: ServerProcess | undefined;
+
+  constructor(admin: Admin, info: ProjectInfo, audited: boolean, server?: ServerProcess) {
+    this.project = new Project(admin, info);
+    this.#audited = audited;
+    this.#server = server;
+  }
+
+  /**
+   * Deletes the project. Gives what may explain a failure, and throws an AuditError if the test
+   * should have failed. A test that was skipped has no outcome.
+   */
+  async end(outcome: Outcome | undefined): Promise<Explanation> {
+    const hasFailed = outcome === "failed" || outcome === "error";
+    const explanation: Explanation = {};
+    let errors: Finding[] = [];
+    try {
+      const findings = await this.project.audit();
+      if (outcome && this.#audited) errors = findings.filter((f) => f.severity === "error");
+      if (hasFailed || errors.length > 0) {
+        explanation.timeline = await this.project.timeline();
+        explanation.audit = (hasFailed ? findings : errors).map(described).join("\n");
+      }
+      await this.project.delete();
+    } catch (error) {
+      const wasDeleted = error instanceof AdminError && error.status === 404;
+      if (!wasDeleted && !(error instanceof NoServer && hasFailed)) throw error;
+    }
+    const output = this.#server?.takeOutput();
+    if (output?.includes("Traceback")) explanation.server = output;
+    if (errors.length > 0 && !hasFailed) {
+      const message = "mock-computer's audit of the client found errors.";
+      throw new AuditError(explained(message, explanation));
+    }
+    return explanation;
+  }
+}
+
+/** The server that the environment names, or else one that is started for these tests. */
+class Trials {
+  readonly #options: FixtureOptions;
+  readonly #environment = { ...process.env }; // before a test puts its project's `env` there
+  #server: ServerProcess | undefined;
+
+  constructor(options: FixtureOptions) {
+    this.#options = options;
+  }
+
+  async admin(): Promise<Admin> {
+    const { MOCK_COMPUTER_URL: url, MOCK_COMPUTER_API_KEY: key } = this.#environment;
+    if (url) return new Admin(url, key ?? this.#options.apiKey);
+    this.#server ??= new ServerProcess(this.#options);
+    return new Admin(await this.#server.listening, this.#options.apiKey);
+  }
+
+  /** `explore` knows a test by its file and name, so they must be the same in every run. */
+  async begin(file: string, names: string[], options: TestOptions): Promise<Trial> {
+    const { audit = true, ...rest } = { ...this.#options.defaults, ...options };
+    void [relative(process.cwd(), file), ...names].join(" > "); // NAME
+    const begin = async () => {
+      const admin = await this.admin();
+      const info = await admin.call("POST /projects", { json: { ...rest } });
+      return new Trial(admin, info, audit, this.#server);
+    };
+    const server = this.#server;
+    try {
+      return await begin();
+    } catch (error) {
+      if (!server || !(error instanceof NoServer)) throw error;
+      await server.stop(); // some suites kill all children after each test
+      if (this.#server === server) this.#server = undefined;
+      return begin();
+    }
+  }
+}
+
+interface Explanation {
+  timeline?: string;
+  audit?: string;
+  server?: string;
+}
+
+function explained(message: string, { audit, timeline, server }: Explanation): string {
+  const sections = [
+    message.trimEnd(),
+    audit && `The project's audit:\n${audit}`,
+    timeline && !message.includes(TIMELINE) && `${TIMELINE}\n${timeline}`,
+    server && `The server's log:\n${server}`,
+  ];
+  return sections.filter(Boolean).join("\n\n") + "\n";
+}
+
+/** Some reporters print an error's message, and some its stack. */
+function explain(error: { message: string; stack?: string }, explanation: Explanation): void {
+  const { message, stack = "" } = error;
+  if (typeof message !== "string") return; // anything can be thrown
+  const whole = explained(message, explanation);
+  Reflect.set(error, "message", whole);
+  const rewritten = stack.replace(message, () => whole);
+  Reflect.set(error, "stack", rewritten === stack ? whole + stack : rewritten);
+}
+
+function described({ severity, rule, session, requests, message }: Finding): string {
+  const places = requests.map((seq) => `request #${String(seq)}`);
+  if (session) places.unshift(`session ${session}`);
+  return `${severity} ${rule}${places.length > 0 ? ` (${places.join(", ")})` : ""}\n  ${message}`;
+}
+
+function outcomeOf(errors: unknown[]): Outcome {
+  if (errors.length === 0) return "passed";
+  // Snapshots and custom matchers of vitest throw plain errors, with what they compared.
+  const isAssertion = (error: unknown) => {
+    const { name, diff } = Object(error) as { name?: string; diff?: string };
+    return name === "AssertionError" || diff !== undefined;
+  };
+  return errors.every(isAssertion) ? "failed" : "error";
+}

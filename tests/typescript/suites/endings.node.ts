@@ -1,0 +1,56 @@
+// Each way in which a test can end. Many fail on purpose.
+
+import assert from "node:assert/strict";
+import { describe, test } from "node:test";
+import { createSession, forever, resendBlindly } from "./endings.js";
+import { nodeTestFixture } from "./mock-computer.js";
+
+const withProject = nodeTestFixture();
+
+void test("passes", withProject(createSession));
+
+void test(
+  "asserts",
+  withProject(async (project) => {
+    await createSession(project);
+    assert.equal("$& one", "two");
+  }),
+);
+
+void test(
+  "throws",
+  withProject(async (project) => {
+    await createSession(project);
+    throw new DOMException("Broken", "AbortError");
+  }),
+);
+
+void test(
+  "times out",
+  { timeout: 2000 },
+  withProject(async (project) => {
+    await createSession(project);
+    await project.nextTurn({ timeout: "1m" }).catch(forever);
+  }),
+);
+
+void test(
+  "waits in vain",
+  withProject(async (project) => {
+    await createSession(project);
+    await project.nextTurn({ timeout: 0.01 });
+  }),
+);
+
+void test("resends blindly", withProject(resendBlindly));
+
+void test(
+  "resends in its cleanup",
+  withProject((project, t) => {
+    t.after(() => resendBlindly(project));
+  }),
+);
+
+void describe("unaudited", () => {
+  void test("is spared", withProject({ audit: false }, resendBlindly));
+});

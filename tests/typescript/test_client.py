@@ -1,0 +1,121 @@
+import json
+import re
+import subprocess
+
+import psutil
+
+from mock_computer import MockComputer
+from mock_computer.testing.client import Project
+from mock_computer.testing.turn import Turn
+from tests.support import all_end, ok
+
+NODE = ["node", "--import", "tsx"]
+TIMELINE = "The project's timeline:\n#1   POST /sessions 201"
+FAILING = ["asserts", "throws", "times out", "waits in vain"]
+AUDITED = ["resends blindly", "resends in its cleanup"]
+
+
+def projects_on(server):
+    return [each["id"] for each in ok(server.project().http.get("/__mock/projects"))["projects"]]
+
+
+def test_it_passes_the_compiler_and_the_linter(node):
+    node.passes("tsc")
+    node.passes("eslint", ".")
+
+
+def test_it_steers_a_project(node):
+    assert re.search(r"Tests +\d+ passed", node.passes("vitest", "run", "project.test.ts"))
+
+
+def test_it_has_what_python_has(printed, project, session):
+    session.run()
+    spelled_otherwise = {"http", "attachments", "messages", "state", "waiting_for", "result"}
+    for kind, instance in ((Project, project), (Turn, project.next_turn())):
+        body = printed.partition(f"\nclass {kind.__name__} {{")[2].partition("\n}")[0]
+        members = re.findall(r"(?m)^  (?:readonly |async |get )?(\w+)[:(<]", body)
+        ours = {re.sub("[A-Z]", r"_\g<0>", name).lower() for name in members}
+        theirs = {name.removesuffix("_async") for name in dir(instance) if name[0] != "_"}
+        assert theirs - ours <= spelled_otherwise
+
+
+def test_vitest_explains_each_failure_and_leaves_no_project(node):
+    with MockComputer() as server:
+        report = ["--reporter=json", "--outputFile=report.json"]
+        node.run("vitest", "run", "endings.test.ts", *report, env={"MOCK_COMPUTER_URL": server.url})
+        assert len(projects_on(server)) == 2
+    tests = json.loads((node.folder / "report.json").read_text())["testResults"][0]
+    results = {test["title"]: test for test in tests["assertionResults"]}
+    failed = {name: r["failureMessages"] for name, r in results.items() if r["status"] == "failed"}
+    assert (len(results), list(failed)) == (12, [*FAILING, *AUDITED, "misses a snapshot"])
+    for name, [message] in failed.items():
+        assert message.count(TIMELINE) == 1, message
+        assert ("error blind-run-retry (session main" in message) == (name in AUDITED)
+        assert "mock-computer.ts" not in message
+    assert "expected '$& one' to be 'two'" in failed["asserts"][0]
+
+
+def test_node_test_explains_each_failure(node):
+    output = node.run(*NODE, "--test", "--test-reporter=spec", "endings.node.ts").stdout
+    _, *parts = re.split(r"(?m)^ *([✔✖]) (.*) \(.*ms\)$", output.partition("failing tests:")[0])
+    marks, names, texts = parts[::3], parts[1::3], parts[2::3]
+    assert [n for n, mark in zip(names, marks, strict=True) if mark == "✖"] == FAILING + AUDITED
+    assert {"passes", "is spared"} < set(names)
+    # Newer versions tell of an error only at the end.
+    assert output.count("POST /sessions 201") >= len(FAILING + AUDITED)
+    assert "POST /sessions 201" in texts[names.index("times out")]
+    assert "error blind-run-retry" in output
+
+
+def test_the_server_dies_with_node(node):
+    program = """
+    import { MockComputer } from "./mock-computer.ts";
+    console.log((await MockComputer.start()).url);
+    process.stdin.resume();
+    """
+    (node.folder / "start.mjs").write_text(program)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    for end in (lambda process: process.kill(), lambda process: process.stdin.close()):
+        with subprocess.Popen([*NODE, "start.mjs"], cwd=node.folder, env=node.env, **pipes) as p:
+            assert p.stdout.readline().startswith(b"http://127.0.0.1:")
+            children = psutil.Process(p.pid).children()
+            servers = [child.pid for child in children if "serve" in child.cmdline()]
+            end(p)
+            p.wait(30)
+        all_end(servers)
+
+
+def test_a_global_setup_gives_all_files_one_server(node):
+    (node.folder / "setup.ts").write_text(
+        'import { shareServer } from "./mock-computer.js";\nexport default () => shareServer();'
+    )
+    (node.folder / "vitest.config.ts").write_text(
+        'export default { test: { globalSetup: "setup.ts" } };'
+    )
+    for name in "ab":
+        (node.folder / f"shared-{name}.test.ts").write_text("""
+        import { test as base } from "vitest";
+        import { vitestFixtures } from "./mock-computer.js";
+        const test = base.extend(await vitestFixtures({ command: ["is-never-started"] }));
+        test("joins", ({ mockComputer }) => console.log(mockComputer.url));
+        """)
+    first, second = re.findall(r"http://\S+", node.passes("vitest", "run", "shared-"))
+    assert first == second
+
+
+def test_the_test_after_one_that_killed_the_server_gets_a_new_one(node):
+    (node.folder / "killing.test.ts").write_text(
+        """
+    import { test as base, expect } from "vitest";
+    import { vitestFixtures } from "./mock-computer.js";
+    const test = base.extend(await vitestFixtures({ command: ["sh", "-c", $START, "sh"] }));
+    test("kills", async ({ mockComputer }) => {
+      process.kill(Number((await import("node:fs")).readFileSync("pid")), "SIGKILL");
+      await expect.poll(() => mockComputer.audit().catch(() => "gone")).toBe("gone");
+    });
+    test("follows", async ({ mockComputer }) => expect(await mockComputer.audit()).toEqual([]));
+    """.replace("$START", json.dumps('echo $$ >pid; exec mock-computer "$@"'))
+    )
+    output = node.run("vitest", "run", "killing").stdout
+    assert re.search(r"kills\n.*No answer from mock-computer", output), output
+    assert "1 failed | 1 passed" in output
