@@ -6,7 +6,6 @@ from careful import mistakes
 from careless import CarelessSession
 from client import Refused, Session
 
-from mock_computer.testing.sweep_cases import cases_of
 from tests.harness.wire import fired
 from tests.support import ROOT, cli, ok
 
@@ -49,17 +48,9 @@ def test_the_correct_client_stands_silence(project, operation, effect):
     assert_all_is_well(project)
 
 
-def test_the_correct_client_passes_every_case_of_a_sweep(server, project):
-    """In this process, which spares starting one for each case."""
-    assert_all_is_well(project)
-    requests = ok(project.http.get(f"/__mock/internal/projects/{project.id}/trace"))["requests"]
-    cases = cases_of(requests[:-1], only=())
-    assert len(cases) > 50
-    for case in cases:
-        broken = server.project()
-        broken.fault(**case.fault)
-        assert_all_is_well(broken, case.fault)
-        broken.delete()
+def test_the_correct_client_passes_every_case_of_a_sweep():
+    done = cli("sweep", "--jobs", 2, "--", sys.executable, "examples/careful.py", cwd=ROOT)
+    assert (done.returncode, "64 cases: 64 passed" in done.stdout) == (0, True)
 
 
 def test_the_client_collects_a_late_download_once_and_no_upload(project, tmp_path):

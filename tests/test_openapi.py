@@ -160,4 +160,4 @@ def test_sending_the_documented_defaults_changes_nothing(document, server):
     for body in (defaults, {}):
         made = ok(httpx.post(f"{server.url}/__mock/projects", json=body))
         ok(httpx.delete(f"{server.url}/__mock/projects/{made['id']}"))
-        assert made["options"] == defaults
+        assert made["options"] | {"name": made.get("name", "")} == defaults

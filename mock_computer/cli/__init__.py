@@ -5,7 +5,7 @@ import sys
 import click
 
 from mock_computer import __version__
-from mock_computer.cli import checking, scenarios, serving
+from mock_computer.cli import checking, clients, exploring, scenarios, serving
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -14,7 +14,15 @@ def _commands() -> None:
     """A local stand-in for Pine's Computer API. Not a product of Pine's."""
 
 
-for _command in (serving.serve, checking.demo, checking.run, checking.sweep, scenarios.scenarios):
+for _command in (
+    serving.serve,
+    checking.demo,
+    checking.run,
+    exploring.explore,
+    checking.sweep,
+    scenarios.scenarios,
+    clients.client,
+):
     _commands.add_command(_command)
 
 

@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-import json
 import logging
-import signal
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Coroutine
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -18,16 +14,13 @@ from mock_computer.domain.operations import checked_pattern
 from mock_computer.domain.times import parse_duration
 from mock_computer.settings import Settings
 
-if TYPE_CHECKING:
-    from mock_computer.testing.hosting import Host
-
-_TAKES_A_COMMAND = {"allow_interspersed_args": False}
-_proxy = click.option(
+TAKES_A_COMMAND = {"allow_interspersed_args": False}
+proxy_flag = click.option(
     "--proxy/--no-proxy",
     default=None,
     help="Point SDKs here through HTTP_PROXY.  [default: where *.localhost doesn't resolve]",
 )
-_command = click.argument("command", nargs=-1, required=True, metavar="-- COMMAND")
+command_argument = click.argument("command", nargs=-1, required=True, metavar="-- COMMAND")
 
 
 def _faults(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> list[Any]:
@@ -36,13 +29,11 @@ def _faults(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> li
     from mock_computer.faults.rule import FaultRule, known_fields
     from mock_computer.web.errors import field_problem
 
-    for text in given:
-        try:
-            FaultRule.model_validate_json(text)
-        except ValidationError as failure:
-            problem = field_problem(failure.errors()[0], known_fields(FaultRule))
-            raise click.BadParameter(problem.detail) from None
-    return [json.loads(text) for text in given]
+    try:
+        return [FaultRule.model_validate_json(text) for text in given]
+    except ValidationError as failure:
+        problem = field_problem(failure.errors()[0], known_fields(FaultRule))
+        raise click.BadParameter(problem.detail) from None
 
 
 def _operations(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> tuple[str, ...]:
@@ -54,48 +45,59 @@ def _operations(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -
     return given
 
 
-def _seconds(_: click.Context, __: click.Parameter, text: str) -> float:
+only_flag = click.option(
+    "--only",
+    multiple=True,
+    callback=_operations,
+    metavar="OPERATION",
+    help="Break this operation only. It may end in *. Repeatable.",
+)
+
+
+def seconds(_: click.Context, __: click.Parameter, text: str | None) -> float | None:
     try:
-        return parse_duration(text) / 1000
+        return None if text is None else parse_duration(text) / 1000
     except ValueError as error:
         raise click.BadParameter(f"it {error}.") from None
 
 
-@contextmanager
-def _hosting(settings: Settings, command: tuple[str, ...], proxy: bool | None) -> Iterator[Host]:
+def host(job: Coroutine[Any, Any, int], *, refusal: int | None = None) -> int:
+    """Runs the job. If it can't be done, the exit status is `refusal` or the error's own."""
+    from mock_computer.hosting.errors import HostingError
+    from mock_computer.hosting.stopping import run_until_stopped
     from mock_computer.server import StartError
-    from mock_computer.testing.hosting import HostingError, hosting
-    from mock_computer.testing.run import stop_signals
 
-    # As Ctrl-C does, so that everything is cleaned up on the way out.
-    for number in stop_signals():
-        signal.signal(number, lambda received, _: sys.exit(128 + received))
     try:
-        with hosting(settings, command, proxy) as host:
-            yield host
-    except StartError as error:
-        raise click.ClickException(str(error)) from None
-    except HostingError as error:
+        return run_until_stopped(job)
+    except (StartError, HostingError) as error:
         click.echo(f"mock-computer: {error}", err=True)
-        raise click.exceptions.Exit(error.status) from None
+        return refusal or (error.status if isinstance(error, HostingError) else 1)
+
+
+def scene_flags(settings: Settings, proxy: bool | None) -> list[str]:
+    """For a line that runs one case again."""
+    flags = [*(f"--scenarios={path}" for path in settings.scenarios), *as_flags(settings.options)]
+    return flags + ([] if proxy is None else ["--proxy" if proxy else "--no-proxy"])
 
 
 @click.command()
 def demo() -> None:
-    """Show a turn with a question and a lost `run` response."""
-    from mock_computer.testing.demo import demo
+    """Show a lost `run` response, and what it costs a careless client."""
+    from mock_computer.explore.demo import explore_a_careless_client, show_a_careful_client
 
-    demo()
+    show_a_careful_client()
+    if (status := host(explore_a_careless_client())) != 1:  # which it is for a finding
+        raise click.exceptions.Exit(status or 2)
 
 
-@click.command(context_settings=_TAKES_A_COMMAND)
+@click.command(context_settings=TAKES_A_COMMAND)
 @click.option(
     "--fault", multiple=True, callback=_faults, metavar="JSON", help="A fault rule. Repeatable."
 )
 @scenario_folders
-@_proxy
+@proxy_flag
 @project_flags
-@_command
+@command_argument
 def run(
     fault: list[Any],
     scenarios: tuple[Path, ...],
@@ -107,33 +109,26 @@ def run(
 
     Exits with the command's status, or with 1 if that was 0 and the audit has errors.
     """
-    from mock_computer.testing.run import run
+    from mock_computer.hosting.run import run
 
     warnings = logging.StreamHandler()
     warnings.setFormatter(logging.Formatter("mock-computer: %(message)s"))
     warnings.addFilter(lambda record: record.name != "mock_computer.audit")  # reported at the end
     logging.getLogger("mock_computer").addHandler(warnings)
     settings = Settings(scenarios=scenarios, options=project_options(options))
-    with _hosting(settings, command, proxy) as host:
-        return run(host, fault)
+    return host(run(settings, proxy, command, fault))
 
 
-@click.command(context_settings=_TAKES_A_COMMAND)
+@click.command(context_settings=TAKES_A_COMMAND)
 @click.option(
     "--jobs", type=click.IntRange(1, 256), default=1, show_default=True, help="Cases at once."
 )
-@click.option(
-    "--only",
-    multiple=True,
-    callback=_operations,
-    metavar="OPERATION",
-    help="Break this operation only. It may end in *. Repeatable.",
-)
+@only_flag
 @click.option(
     "--timeout",
     default="60s",
     show_default=True,
-    callback=_seconds,
+    callback=seconds,
     metavar="DURATION",
     help="For each run of the command.",
 )
@@ -144,9 +139,9 @@ def run(
     "--junit", type=click.Path(dir_okay=False, path_type=Path), help="Write a report here."
 )
 @scenario_folders
-@_proxy
+@proxy_flag
 @project_flags
-@_command
+@command_argument
 def sweep(
     jobs: int,
     only: tuple[str, ...],
@@ -162,23 +157,13 @@ def sweep(
 
     Exits with 1 if a case fails: the command fails or times out, or the audit has an error.
     """
-    from mock_computer.testing.sweep import Sweep
-    from mock_computer.testing.sweep_cases import spread
-    from mock_computer.testing.sweep_report import Report
+    from mock_computer.explore.runner import Runner
+    from mock_computer.explore.sweep.sweeping import sweep
 
     settings = Settings(scenarios=scenarios, options=project_options(options))
-    flags = [*(f"--scenarios={path}" for path in scenarios), *as_flags(settings.options)]
-    flags += [] if proxy is None else ["--proxy" if proxy else "--no-proxy"]
-    with _hosting(settings, command, proxy) as host:
-        runner = Sweep(host, timeout)
-        cases = runner.plan(only)
-        chosen, left_out = spread(cases, max_cases or len(cases))
-        report = Report(runner.run(chosen, jobs), left_out, flags, command)
-    click.echo("\n".join(["", *report.lines()]))
-    if junit:
-        try:
-            junit.parent.mkdir(parents=True, exist_ok=True)
-            report.write_junit(junit)
-        except OSError as error:
-            raise click.ClickException(f"Can't write {junit}: {error.strerror}.") from None
-    return 1 if report.failures else 0
+
+    async def job() -> int:
+        runner, flags = Runner(settings, proxy, command, timeout), scene_flags(settings, proxy)
+        return await sweep(runner, flags, only=only, max_cases=max_cases, jobs=jobs, junit=junit)
+
+    return host(job())

@@ -76,6 +76,7 @@ class Project(Record):
         return project
 
     def close(self) -> None:
+        self.world.project_closing.emit(self)
         self.removed = True
         for sandbox in self.sandboxes.values():
             sandbox.release(lost=True)

@@ -43,6 +43,7 @@ class World:
 
         # These come in the middle of a change that is certain, so a listener must not raise.
         self.project_opened: Signal[[Project]] = Signal()
+        self.project_closing: Signal[[Project]] = Signal()  # while it is still as it was
         self.project_closed: Signal[[Project]] = Signal()
         self.sandbox_started: Signal[[Sandbox]] = Signal()
         self.incident_caused: Signal[[str, Sandbox, Session | None]] = Signal()  # before it strikes

@@ -47,9 +47,13 @@ class ArmedFaults:
         self.all = [armed for armed in self.all if armed.owner is not owner]
         self.unspent = [armed for armed in self.unspent if armed.owner is not owner]
 
-    def take(self, operation: str, name: str | None, session: Session | None) -> ArmedFault | None:
-        """Every rule that matches counts the request, and the oldest that is due strikes it."""
-        striking = None
+    def take(
+        self, operation: str, name: str | None, session: Session | None, striking: ArmedFault | None
+    ) -> ArmedFault | None:
+        """Every rule that matches counts the request, and the oldest that is due strikes it.
+
+        `striking` is a still older one, from elsewhere.
+        """
         for armed in self.unspent:
             if armed.matches(operation, name, session):
                 armed.matched += 1

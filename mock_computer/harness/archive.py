@@ -25,6 +25,3 @@ class Archive:
             len(self.sizes) > MAX_PROJECTS or sum(self.sizes.values()) > MAX_BYTES
         ):
             del self.sizes[next(iter(self.sizes))]
-
-    def discard(self, observer: Observer) -> None:
-        self.sizes.pop(observer, None)

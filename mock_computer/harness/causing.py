@@ -11,7 +11,7 @@ from mock_computer.domain.problems import Problem, invalid
 from mock_computer.domain.times import Duration, rfc3339
 from mock_computer.faults.rule import FaultRule
 from mock_computer.harness.guards import ADMIN
-from mock_computer.harness.observing import history_of
+from mock_computer.harness.observing import history_of, observer_of
 from mock_computer.runtime import incidents
 from mock_computer.scenario.loader import MAX_BYTES, Scenario
 from mock_computer.web.bodies import small_body
@@ -136,7 +136,8 @@ async def add_fault(call: Call, body: FaultRule) -> FaultInForce:
 
 @routes.add("GET /faults", "admin.faults.list")
 async def list_faults(call: Call) -> ArmedFaults:
-    return {"faults": [armed.describe() for armed in history_of(call).faults.all]}
+    every = observer_of(call).imposed_faults.all + history_of(call).faults.all
+    return {"faults": [armed.describe() for armed in every]}
 
 
 @routes.add("DELETE /faults", "admin.faults.clear", status=204)

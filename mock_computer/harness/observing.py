@@ -9,6 +9,7 @@ from mock_computer.domain.project import Project
 from mock_computer.domain.sandbox import Sandbox
 from mock_computer.domain.session import Session
 from mock_computer.domain.signals import Signal
+from mock_computer.faults.armed import ArmedFault, ArmedFaults
 from mock_computer.faults.strike import Respond, Strike
 from mock_computer.harness.archive import Archive
 from mock_computer.harness.audit.findings import Audit
@@ -20,6 +21,7 @@ from mock_computer.harness.history.recorder import (
     session_asked_for,
 )
 from mock_computer.harness.history.requests import RequestEntry
+from mock_computer.harness.verdicts import TestReport
 from mock_computer.web.bodies import read_payload
 from mock_computer.web.call import Call, Services
 from mock_computer.web.reply import Reply
@@ -42,11 +44,15 @@ class Observer:
 
     def __init__(self, renderers: Renderers, project_id: str) -> None:
         self.project_id = project_id
+        self.project_name = ""  # such as a test's
         self.pinned: list[PinnedFinding] = []
         self.history = History()
         self.recorder = Recorder(self.history, renderers)
         self.audit = Audit(self.history)
-        self.request_read: Signal[[RequestEntry]] = Signal()  # in time to arm a fault for it
+        self.imposed_faults = ArmedFaults()  # by `run` or `sweep`, on all of their projects
+        self.request_read: Signal[[RequestEntry]] = Signal()  # in time to pick a rule for it
+        self.test_report: TestReport | None = None
+        self.test_reported: Signal[[]] = Signal()
         self._struck: set[Reply] = set()
 
     async def observe(self, call: Call, respond: Respond) -> RequestEntry:
@@ -72,13 +78,16 @@ class Observer:
         return entry
 
     async def _serve(self, call: Call, entry: RequestEntry, respond: Respond) -> None:
-        faults, armed = self.history.faults, None
+        # A listener to `request_read` may have picked a rule, and then no other sees the request.
+        armed = ArmedFault(entry.rule) if entry.rule else None
         if operation := call.operation:
             if operation.arms and not call.refusal:
                 for rule in operation.arms(call):
-                    faults.arm(rule, call.agent_session)
-            if faults.unspent:
-                armed = faults.take(operation.name, session_asked_for(call), call.known_session)
+                    self.history.faults.arm(rule, call.agent_session)
+            for faults in (self.imposed_faults, self.history.faults):
+                if faults.unspent and not entry.rule:
+                    name = session_asked_for(call)
+                    armed = faults.take(operation.name, name, call.known_session, armed)
         entry.rule = armed.rule if armed else None
         self.history.changed.emit()
         if armed is None:
@@ -105,8 +114,6 @@ class Harness:
         world = services.machine.world
         self.renderers = renderers  # Pine's spelling of events
         self.observers: dict[Project, Observer] = {}
-        # A project's observer for its next life, if that isn't to be a new one.
-        self.kept_observers: dict[str, Observer] = {}
         # Of the requests whose credential, if they have one, leads to no project.
         self.strangers = Observer(renderers, UNKNOWN_PROJECT)
         self._archive = Archive()
@@ -149,9 +156,7 @@ class Harness:
         return self.observers[session.project].recorder
 
     def _open_project(self, project: Project) -> None:
-        observer = self.kept_observers.pop(project.id, None) or Observer(self.renderers, project.id)
-        self._archive.discard(observer)
-        self.observers[project] = observer
+        observer = self.observers[project] = Observer(self.renderers, project.id)
         observer.recorder.take_stock(project)
 
     def _close_project(self, project: Project) -> None:

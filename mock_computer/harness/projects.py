@@ -1,18 +1,19 @@
 """The admin API for projects themselves."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NotRequired
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from typing_extensions import TypeAliasType, TypedDict
 
 from mock_computer import __version__
-from mock_computer.domain.options import ProjectOptions
+from mock_computer.domain.options import ProjectOptions as Options
 from mock_computer.domain.problems import Problem
 from mock_computer.domain.project import Project
 from mock_computer.domain.world import DEFAULT_PROJECT
 from mock_computer.harness.guards import ADMIN, PUBLIC
 from mock_computer.harness.observing import Harness, observer_of
+from mock_computer.harness.verdicts import TestReport
 from mock_computer.scenario.loader import ScenarioError
 from mock_computer.web.call import Call
 from mock_computer.web.routing import Routes
@@ -21,9 +22,21 @@ routes = Routes("/__mock", ADMIN)
 OptionsInForce = TypeAliasType("OptionsInForce", dict[str, Any])  # `web/schemas.py` details it
 
 
-class Renewal(BaseModel, defer_build=True):
-    options: ProjectOptions
-    scenarios: list[Path]
+class ProjectOptions(Options, defer_build=True):
+    """A project's options, and its name."""
+
+    name: str = Field(
+        default="", max_length=1000, description="Such as a test's. `explore` tells projects by it."
+    )
+
+    @property
+    def options(self) -> Options:
+        given = {name: getattr(self, name) for name in self.model_fields_set - {"name"}}
+        return Options().model_copy(update=given)
+
+
+class ScenarioFolders(BaseModel, extra="forbid", defer_build=True):
+    paths: list[Path] = Field(description="Absolute paths of folders or files.")
 
 
 class ServerHealth(TypedDict):
@@ -39,6 +52,7 @@ class FirstComputer(TypedDict):
 
 class ProjectInfo(TypedDict):
     id: str
+    name: NotRequired[str]
     url: str
     endpoint: str
     control_host: str
@@ -54,7 +68,7 @@ class Projects(TypedDict):
 def _describe(call: Call, project: Project) -> ProjectInfo:
     _, colon, port = call.origin.removeprefix("http://").rpartition("]")[2].partition(":")
     port = port if colon else "80"
-    return ProjectInfo(
+    info = ProjectInfo(
         id=project.id,
         url=call.origin,
         endpoint=f"pine.localhost:{port}",
@@ -65,6 +79,14 @@ def _describe(call: Call, project: Project) -> ProjectInfo:
         ),
         options=project.options.model_dump(),
     )
+    if name := Harness.of(call).observers[project].project_name:
+        info["name"] = name
+    return info
+
+
+def _named(call: Call, project: Project, name: str) -> ProjectInfo:
+    Harness.of(call).observers[project].project_name = name
+    return _describe(call, project)
 
 
 @routes.add("GET /health", "admin.health", PUBLIC)
@@ -75,7 +97,7 @@ async def health() -> ServerHealth:
 @routes.add("POST /projects", "admin.projects.create", status=201)
 async def create(call: Call, body: ProjectOptions) -> ProjectInfo:
     """An option that is left out has the value that the server was started with."""
-    return _describe(call, call.world.create_project(body))
+    return _named(call, call.world.create_project(body.options), body.name)
 
 
 @routes.add("GET /projects", "admin.projects.list")
@@ -100,21 +122,34 @@ async def delete(call: Call) -> None:
 
 @routes.add("POST /projects/{id}/reset", "admin.projects.reset")
 async def reset(call: Call) -> ProjectInfo:
-    """As new, with the same id, key and first Computer's credentials."""
-    project = call.world.reset_project(call.project, call.project.options)
+    """As new, with the same id, name, key and first Computer's credentials."""
+    name = observer_of(call).project_name
+    info = _named(call, call.world.reset_project(call.project, call.project.options), name)
     await call.machine.files_removed()
-    return _describe(call, project)
+    return info
 
 
 @routes.add("POST /internal/projects/{id}/renew", "admin.internal.renew", documented=False)
-async def renew(call: Call, body: Renewal) -> ProjectInfo:
-    """Between the tests of one `run` or `sweep`: a reset that keeps faults, journal and audit."""
+async def renew(call: Call, body: ProjectOptions) -> ProjectInfo:
+    """For the next test of a command whose client reads its credentials from the environment."""
+    project = call.world.reset_project(call.project, call.world.options.overlaid(body.options))
+    return _named(call, project, body.name)
+
+
+@routes.add("POST /projects/{id}/verdict", "admin.projects.verdict", status=204)
+async def verdict(call: Call, body: TestReport) -> None:
+    """A fixture sends it when its test has ended, before it deletes the project."""
+    observer = observer_of(call)
+    observer.test_report = body
+    observer.test_reported.emit()
+
+
+@routes.add("POST /scenario-folders", "admin.scenario_folders", status=204)
+async def include_folders(call: Call, body: ScenarioFolders) -> None:
+    """Adds a suite's own scenarios to the server of `run`, `sweep` or `explore`."""
     if not call.services.settings.takes_scenario_folders:
-        raise Problem("forbidden", "Only a project of `run` or `sweep` can be shared by tests.")
+        raise Problem("forbidden", "This server takes folders only at its start, by --scenarios.")
     try:
-        call.services.library.include(body.scenarios)
+        call.services.library.include(body.paths)
     except ScenarioError as error:
         raise Problem("invalid-field", str(error)) from None
-    Harness.of(call).kept_observers[call.project.id] = observer_of(call)
-    project = call.world.reset_project(call.project, call.world.options.overlaid(body.options))
-    return _describe(call, project)

@@ -1,6 +1,6 @@
 """The admin API that tells what a project's client did."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import Query
 from typing_extensions import TypedDict
@@ -71,21 +71,7 @@ async def audit(call: Call) -> Verdict:
     return {"findings": observer_of(call).audit.findings()}
 
 
-@routes.add("GET /internal/projects/{id}/trace", "admin.internal.trace", documented=False)
-async def trace(call: Call) -> dict[str, Any]:
-    """For `sweep`: each request that a fault could strike, with the events that it was sent."""
-    history = history_of(call)
-    requests = [
-        {"operation": entry.operation, "events": entry.delivery.event_count}
-        for entry in history.requests
-        if entry.operation
-    ]
-    counts = {"count": history.request_count, "dropped": history.dropped_requests}
-    return {"requests": requests, **counts}
-
-
 @routes.add("GET /projects/{id}/timeline", "admin.timeline")
 async def timeline(call: Call) -> Timeline:
     """The latest requests and events as lines of text, and what each turn is waiting for."""
-    history = history_of(call)
-    return {"text": timeline_text(call.project, history, history.earlier_requests)}
+    return {"text": timeline_text(call.project, history_of(call))}

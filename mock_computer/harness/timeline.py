@@ -25,13 +25,12 @@ def request_line(entry: RequestEntry) -> str:
     return " ".join(part for part in parts if part)
 
 
-def timeline_lines(history: History, after: int = 0) -> list[str]:
-    """`after` is the last request to leave out."""
-    entries = [entry for entry in history.requests if entry.seq > after]
+def timeline_lines(history: History) -> list[str]:
+    entries = history.requests
     addressed = {entry.session for entry in entries}
     sessions = [s for s in history.sessions.values() if s.ended is None or s in addressed]
     shown = dict.fromkeys(sessions, 0)  # how many of its events have their line
-    incidents = deque(item for item in history.incidents if item.after_request >= after)
+    incidents = deque(history.incidents)
 
     def events(session: SessionEntry, stop: int) -> Iterator[str]:
         start, shown[session] = shown[session], max(shown[session], stop)
@@ -54,9 +53,9 @@ def timeline_lines(history: History, after: int = 0) -> list[str]:
     return lines
 
 
-def timeline_text(project: Project, history: History, after: int = 0) -> str:
+def timeline_text(project: Project, history: History) -> str:
     """The latest lines, and what each turn is waiting for now."""
-    lines = timeline_lines(history, after)
+    lines = timeline_lines(history)
     if len(lines) > _LINES:
         lines[:-_LINES] = ["(earlier lines are left out)"]
     for sandbox in project.sandboxes.values():

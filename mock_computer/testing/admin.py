@@ -71,10 +71,6 @@ class Admin:
         slug = problem["type"].removeprefix("/errors/")
         raise AdminError(problem["detail"], response.status_code, slug)
 
-    def internal(self, method: str, project_id: str, action: str, **arguments: Any) -> Any:
-        """The undocumented routes that serve `run`, `sweep` and the pytest plugin."""
-        return self.call(method, f"/internal/projects/{project_id}/{action}", **arguments)
-
     def close(self) -> None:
         self._transport.close()
         for http in self._clients:

@@ -14,7 +14,7 @@ from urllib.parse import quote
 import httpx
 
 from mock_computer.testing.admin import Admin
-from mock_computer.testing.environment import sdk_variables
+from mock_computer.testing.environment import project_variables
 from mock_computer.testing.turn import Timeout, Turn, TurnQueue
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ class Project:
     @property
     def env(self) -> dict[str, str]:
         """The variables that `mock-computer run` gives its command."""
-        return variables(self, proxy=None)
+        return project_variables(self.url, self.id, self.api_key, self.token)
 
     @property
     def http(self) -> httpx.Client:
@@ -141,15 +141,6 @@ class Project:
 def _in_store(path: str, computer_id: str | None) -> str:
     segment = quote(path, safe="").replace(".", "%2E")  # or httpx would resolve `..`
     return f"/store/{segment}?computer_id={quote(computer_id or '', safe='')}"
-
-
-def variables(project: Project, *, proxy: bool | None) -> dict[str, str]:
-    return {
-        "MOCK_COMPUTER_URL": project.url,
-        "MOCK_COMPUTER_PROJECT": project.id,
-        "MOCK_COMPUTER_TOKEN": project.token,
-        **sdk_variables(project.url, project.api_key, proxy=proxy),
-    }
 
 
 class MockComputer:

@@ -27,6 +27,17 @@ def subdomains_resolve() -> bool:
     return found == ["127.0.0.1"]
 
 
+def project_variables(
+    url: str, project_id: str, api_key: str, token: str, *, proxy: bool | None = None
+) -> dict[str, str]:
+    return {
+        "MOCK_COMPUTER_URL": url,
+        "MOCK_COMPUTER_PROJECT": project_id,
+        "MOCK_COMPUTER_TOKEN": token,
+        **sdk_variables(url, api_key, proxy=proxy),
+    }
+
+
 def sdk_variables(url: str, api_key: str, *, proxy: bool | None = None) -> dict[str, str]:
     """Without a say in `proxy`, proxy mode is used where an SDK couldn't do without."""
     server = urlsplit(url)

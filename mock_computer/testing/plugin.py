@@ -11,9 +11,9 @@ if TYPE_CHECKING:
     from pluggy import Result
 
     from mock_computer.testing.client import Project
-    from mock_computer.testing.trials import Trial, Trials
+    from mock_computer.testing.fixture import ProjectUse, SuiteServer
 
-_TRIAL: pytest.StashKey[Trial] = pytest.StashKey()
+_USE: pytest.StashKey[ProjectUse] = pytest.StashKey()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -30,17 +30,17 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 @pytest.fixture(scope="session")
-def _mock_computer_trials(pytestconfig: pytest.Config) -> Iterator[Trials]:
-    from mock_computer.testing.trials import Trials
+def _mock_computer_server(pytestconfig: pytest.Config) -> Iterator[SuiteServer]:
+    from mock_computer.testing.fixture import SuiteServer
 
-    trials = Trials(pytestconfig.getini("mock_computer_scenarios"))
-    yield trials
-    trials.close()
+    server = SuiteServer(pytestconfig.getini("mock_computer_scenarios"))
+    yield server
+    server.close()
 
 
 @pytest.fixture
 def mock_computer(
-    request: pytest.FixtureRequest, _mock_computer_trials: Trials
+    request: pytest.FixtureRequest, _mock_computer_server: SuiteServer
 ) -> Iterator[Project]:
     """A new project on a mock of Pine's Computer API."""
     options: dict[str, object] = {}
@@ -48,25 +48,30 @@ def mock_computer(
         if marker.args:
             pytest.fail("The mock_computer marker takes keywords only, such as seed=7.", False)
         options |= marker.kwargs
-    trial = _mock_computer_trials.begin(options)
-    request.node.stash[_TRIAL] = trial
-    yield trial.project
-    del request.node.stash[_TRIAL]
-    trial.end()
+    use = _mock_computer_server.begin(request.node.nodeid, options)
+    request.node.stash[_USE] = use
+    yield use.project
+    del request.node.stash[_USE]
+    use.end()
 
 
 # Both hooks are of the kinds that pluggy 1.0 has: its wrappers can't raise.
 @pytest.hookimpl(trylast=True)
 def pytest_runtest_call(item: pytest.Item) -> None:
     """Runs after the test itself, unless that raised."""
-    if _TRIAL in item.stash:
-        item.stash[_TRIAL].check_audit()
+    if _USE in item.stash:
+        item.stash[_USE].check_audit()
 
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport(
-    item: pytest.Item,
+    item: pytest.Item, call: pytest.CallInfo[None]
 ) -> Generator[None, Result[pytest.TestReport], None]:
     report = (yield).get_result()
-    if report.failed and _TRIAL in item.stash:
-        report.sections += item.stash[_TRIAL].sections()
+    if use := item.stash.get(_USE, None):
+        if call.when == "call":
+            is_captured = item.config.getoption("capture", "no") != "no"
+            error = call.excinfo.value if call.excinfo else None
+            use.note_outcome(error, report.capstdout if is_captured else None)
+        if report.failed:
+            report.sections += use.sections()

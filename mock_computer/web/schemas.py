@@ -56,12 +56,8 @@ def split_events(
 
 def add_admin_answers(schemas: dict[str, Schema]) -> None:
     """An answer has the fields of the body that it echoes, with the defaults filled in."""
-    options = schemas["ProjectOptions"]
-    schemas["OptionsInForce"] = {
-        "type": "object",
-        "properties": options["properties"],
-        "required": list(options["properties"]),
-    }
+    options = {k: v for k, v in schemas["ProjectOptions"]["properties"].items() if k != "name"}
+    schemas["OptionsInForce"] = {"type": "object", "properties": options, "required": list(options)}
     members = {effect: f"{model.__name__}InForce" for effect, model in effects().items()}
     for effect, model in effects().items():
         rule = schemas[model.__name__]

@@ -146,7 +146,7 @@ def test_nothing_heavy_is_imported_until_the_fixture_is_used(suite):
     nested.run(*PYTEST).assert_outcomes(passed=1)
 
 
-def test_under_run_tests_share_faults_journal_and_audit_and_nothing_else(suite):
+def test_under_run_tests_share_its_faults_and_credentials_and_nothing_else(suite):
     nested = suite("""
         import os, sys
 
@@ -165,12 +165,12 @@ def test_under_run_tests_share_faults_journal_and_audit_and_nothing_else(suite):
             start(mock_computer, "[scenario:mine]")
             assert mock_computer.advance(0).startswith("2026-01-01")
             assert mock_computer.http.get("/v1/sessions/a/agent").json()["state"] == "running"
-            assert len(mock_computer.journal(operation="agent.run")) == 4
+            assert len(mock_computer.journal(operation="agent.run")) == 1
     """)
     fault = '{"operation": "agent.run", "effect": "lose_response", "skip": 1}'
     done = cli("run", "--fault", fault, "--", *PYTEST, cwd=nested.path, env=ONLY_NAMED_PLUGINS)
     assert (done.returncode, "1 failed, 2 passed" in done.stdout) == (1, True)
-    assert re.findall(r"(?m)^#(\d+)", report_of("test_blind", done.stdout)) == ["3", "4", "5"]
+    assert re.findall(r"(?m)^#(\d+)", report_of("test_blind", done.stdout)) == ["1", "2", "3"]
     assert "audit of 8 requests: 1 error" in done.stderr
 
 

@@ -34,9 +34,7 @@ class History:
         self.sessions: dict[int, SessionEntry] = {}  # by number, the ended ones included
         self.session_count = 0
         self.work_count = 0
-        # A history can span several lives of a project, in which ids recur. These are the latest's.
         self.turns: dict[str, WorkEntry] = {}  # by the id of any of its turns
-        self.earlier_requests = 0
         self.sandboxes: dict[SandboxEntry, None] = {}
         self.incidents: deque[IncidentEntry] = deque(maxlen=MAX_INCIDENTS)
         self.faults = ArmedFaults()
@@ -72,11 +70,8 @@ class History:
         return sorted(works, key=lambda work: work.began)
 
     def works_after(self, seq: int) -> list[WorkEntry]:
-        """Of the project's latest life, oldest first."""
+        """Oldest first."""
         return list(takewhile(lambda work: work.seq > seq, reversed(self._works)))[::-1]
-
-    def begin_life(self) -> None:
-        self.turns, self._works, self.earlier_requests = {}, {}, self.request_count
 
     def add_work(self, work: WorkEntry) -> None:
         work.seq = self.work_count = self.work_count + 1

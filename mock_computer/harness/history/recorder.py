@@ -53,7 +53,6 @@ class Recorder:
 
     def take_stock(self, project: Project) -> None:
         """Enters what a project starts with, which is much if it comes from a data directory."""
-        self.history.begin_life()
         works: list[Work] = []
         for sandbox in project.sandboxes.values():
             if sandbox.state != "released":

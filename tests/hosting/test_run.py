@@ -55,6 +55,27 @@ def test_warnings_pass_and_nothing_is_left_behind(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+def test_a_project_that_the_command_makes_gets_the_faults_and_counts_after_its_deletion():
+    command = script(f"""
+        made=$(call /__mock/projects -d '{{"name": "mine"}}')
+        MOCK_COMPUTER_TOKEN=$(grep -o 'ct_[0-9a-f]*' <<<"$made")
+        {BLIND_RETRY}
+        call "/__mock/projects/$(grep -o 'prj-[0-9a-f]*' <<<"$made")" -X DELETE
+    """)
+    done = cli("run", "--fault", LOST_RUN, "--", *command)
+    assert (done.returncode, "audit of 3 requests: 1 error, 0 warnings" in done.stderr) == (1, True)
+
+
+def test_a_reset_keeps_the_runs_faults_and_record():
+    reset = 'call "/__mock/projects/$MOCK_COMPUTER_PROJECT/reset" -X POST >/dev/null'
+    done = cli("run", "--fault", LOST_RUN, "--", *script(f"{reset}\n{BLIND_RETRY}\n{reset}"))
+    assert (done.returncode, "audit of 3 requests: 1 error, 0 warnings" in done.stderr) == (1, True)
+
+
+def test_a_run_without_a_request_says_that_nothing_was_checked():
+    assert "nothing was checked" in cli("run", "--", "true").stderr
+
+
 def test_signals_reach_the_command_and_its_death_is_the_status():
     traps = 'for name in INT HUP QUIT; do trap "echo $name" $name; done'
     command = script(f"{traps}; echo ready; while :; do sleep 1 & wait; done")
@@ -74,9 +95,8 @@ def test_signals_reach_the_command_and_its_death_is_the_status():
         (["--", "no-such-program"], 127, "no-such-program"),
         (["--fault", '{"operation":"agent.rum","effect":"hang"}', "--", "true"], 2, "agent.run"),
         (["--fault", "{operation}", "--", "true"], 2, "JSON"),
-        (["--", *script('call "/__mock/projects/$MOCK_COMPUTER_PROJECT" -X DELETE')], 1, "deleted"),
     ],
-    ids=["program", "rule", "json", "deleted"],
+    ids=["program", "rule", "json"],
 )
 def test_a_mistake_gets_one_line(arguments, status, told):
     done = cli("run", *arguments)

@@ -121,6 +121,13 @@ def test_an_interrupted_sweep_leaves_nothing(tmp_path, number):
 def test_a_fault_that_never_fired_is_owned_up_to(tmp_path):
     done = cli("sweep", "--", *script("[ -e ran ] || call /sessions >ran"), cwd=tmp_path)
     assert "In 3 cases the fault never fired" in done.stdout
+    assert (done.returncode, "nothing was checked" in done.stderr) == (1, True)
+
+
+def test_faults_fire_in_a_client_that_resets_its_project():
+    reset = 'call "/__mock/projects/$MOCK_COMPUTER_PROJECT/reset" -X POST'
+    done = cli("sweep", "--", *script(f"{reset}; call /sessions"))
+    assert (done.returncode, "3 cases: 0 passed, 3 failed" in done.stdout) == (1, True)
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,17 @@
-"""`mock-computer demo`: a question and a lost `run` response, as a client sees them."""
+"""`mock-computer demo`: a question and a lost `run` response, as a client sees them.
+
+Then `explore` finds what that lost response costs a client which doesn't look first.
+"""
 
 import json
+import sys
 from collections.abc import Iterator
 from typing import Any
 
 import httpx
 
+from mock_computer.explore.agenda import Selection
+from mock_computer.explore.exploring import Request, explore
 from mock_computer.harness.timeline import event_gist
 from mock_computer.testing import verdict
 from mock_computer.testing.client import MockComputer
@@ -13,7 +19,7 @@ from mock_computer.testing.client import MockComputer
 _AGENT = "/v1/sessions/demo/agent"
 
 
-def demo() -> None:
+def show_a_careful_client() -> None:
     with MockComputer() as server:
         project = server.project()
         http = project.http
@@ -37,7 +43,15 @@ def demo() -> None:
                 _send(http, "POST", f"{_AGENT}/answer", answer)
 
         print(f"\n{verdict.report(project.audit(), len(project.journal()))}")
-        print("Next: `mock-computer serve`, or `mock-computer sweep -- YOUR TESTS`.")
+
+
+async def explore_a_careless_client() -> int:
+    print("\nAnd a client that just sends it again? `explore` finds that, without assertions.")
+    sys.stdout.flush()
+    command = [sys.executable, "-m", "mock_computer.explore.demo_client"]
+    status = await explore(Request(command, selection=Selection(["agent.run"], ["network"])))
+    print("\nNext: `mock-computer serve`, or `mock-computer explore -- YOUR PROGRAM`.")
+    return status
 
 
 def _send(http: httpx.Client, method: str, path: str, body: object = None) -> Any:

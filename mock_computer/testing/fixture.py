@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import httpx
 import pytest
@@ -20,20 +20,31 @@ if TYPE_CHECKING:
     from mock_computer.harness.audit.findings import Finding
 
 
-class Trial:
-    """One test's use of a project. A shared one has a past, which isn't this test's doing."""
+_LONGEST_NAME = 1000
+_LONGEST_OUTPUT = 100_000
 
-    def __init__(
-        self, project: Project, server: ServerProcess | None, *, audited: bool, shared: bool
-    ) -> None:
+
+class ProjectUse:
+    """One test's use of a project."""
+
+    def __init__(self, suite: SuiteServer, project: Project, *, audited: bool) -> None:
         self.project = project
-        self._server = server
+        self._suite = suite
         self._audited = audited
-        self._shared = shared
-        self._told = project.audit() if shared else []
+        self._told: list[Finding] = []
+        self._outcome: str | None = None  # the test's own, whatever the audit makes of it
+        self._output: str | None = None
+
+    def note_outcome(self, error: BaseException | None, output: str | None) -> None:
+        is_assertion = isinstance(error, AssertionError | pytest.fail.Exception)
+        self._outcome = self._outcome or (
+            "failed" if is_assertion else "error" if error else "passed"
+        )
+        self._output = output if output is None or len(output) < _LONGEST_OUTPUT else None
 
     def check_audit(self) -> None:
-        """Fails the test on errors that it hasn't been told of."""
+        """After a test that has passed. Fails it on errors that it hasn't been told of."""
+        self._outcome = "passed"
         try:
             self._fail_on_errors()
         except httpx.TransportError as error:
@@ -47,7 +58,7 @@ class Trial:
             findings = self._untold()  # any of which may explain the failure
             self._told += findings
             texts = {"timeline": timeline, "audit": "\n".join(map(describe, findings))}
-        if self._server and "Traceback" in (output := self._server.take_output()):
+        if self._suite.process and "Traceback" in (output := self._suite.process.take_output()):
             texts["server"] = output
         return [(f"mock-computer {name}", text) for name, text in texts.items() if text]
 
@@ -58,7 +69,13 @@ class Trial:
                 self._fail_on_errors()
         finally:
             self.project.http.close()
-            if not self._shared:
+            with suppress(AdminError, httpx.TransportError):
+                if not self._suite.process:
+                    report = {"outcome": self._outcome or "error", "output": self._output}
+                    self._suite.admin.call(
+                        "POST", f"/projects/{self.project.id}/verdict", json=report
+                    )
+            if not self._suite.reused_id:
                 with suppress(AdminError, httpx.TransportError):
                     self.project.delete()
 
@@ -75,55 +92,53 @@ class Trial:
             return []
 
 
-class Trials:
-    """A server process per worker, or else the server that `run` or `sweep` has started."""
+class SuiteServer:
+    """A server process per worker, or else the one that `run`, `sweep` or `explore` has started."""
 
     def __init__(self, folders: Sequence[Path]) -> None:
         self._folders = folders
         self._cleanup = ExitStack()
-        self._server: ServerProcess | None = None
+        self.process: ServerProcess | None = None
         url = os.environ.get("MOCK_COMPUTER_URL", "")
-        self._shared_id = url and os.environ.get("MOCK_COMPUTER_PROJECT")
-        if self._shared_id and int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1)) > 1:
-            raise _failure(
-                "Under `run` or `sweep` all tests share one project, so they can't run in "
-                "parallel. Add `-n 0`, and use `sweep --jobs` for speed."
-            )
-        self._connect(url if self._shared_id else self._start_server())
+        given_id = url and os.environ.get("MOCK_COMPUTER_PROJECT")
+        in_parallel = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1)) > 1
+        # Where it can, each test gets the given project anew, so that the environment stays true.
+        self.reused_id = None if in_parallel else given_id
+        self._connect(url if given_id else self._start_server())
+        if given_id and folders:
+            self._call("/scenario-folders", {"paths": [str(path.resolve()) for path in folders]})
 
-    def begin(self, options: dict[str, object]) -> Trial:
-        if self._server:
-            self._server.take_output()  # which belongs to earlier tests
-            if self._server.has_ended():  # some suites kill all children after each test
+    def begin(self, name: str, options: dict[str, object]) -> ProjectUse:
+        if self.process:
+            self.process.take_output()  # which belongs to earlier tests
+            if self.process.has_ended():  # some suites kill all children after each test
                 self.close()
                 self._connect(self._start_server())
         audited = bool(options.pop("audit", True))
-        try:
-            if self._shared_id:
-                folders = [str(path.resolve()) for path in self._folders]
-                body = {"options": options, "scenarios": folders}
-                info = self._admin.internal("POST", self._shared_id, "renew", json=body)
-            else:
-                info = self._admin.call("POST", "/projects", json=options)
-        except AdminError as error:
-            raise _failure(error) from None
-        project = Project(self._admin, info)
-        return Trial(project, self._server, audited=audited, shared=bool(self._shared_id))
+        path = f"/internal/projects/{self.reused_id}/renew" if self.reused_id else "/projects"
+        info = self._call(path, {"name": name[-_LONGEST_NAME:], **options})
+        return ProjectUse(self, Project(self.admin, info), audited=audited)
 
     def close(self) -> None:
         self._cleanup.close()
 
+    def _call(self, path: str, body: dict[str, object]) -> Any:
+        try:
+            return self.admin.call("POST", path, json=body)
+        except AdminError as error:
+            raise _failure(error) from None
+
     def _connect(self, url: str) -> None:
-        self._admin = Admin(url)
-        self._cleanup.callback(self._admin.close)
+        self.admin = Admin(url)
+        self._cleanup.callback(self.admin.close)
 
     def _start_server(self) -> str:
         try:
-            self._server = ServerProcess([f"--scenarios={folder}" for folder in self._folders])
+            self.process = ServerProcess([f"--scenarios={folder}" for folder in self._folders])
         except ServerProcessError as error:
             raise _failure(error) from None
-        self._cleanup.callback(self._server.stop)
-        return self._server.url
+        self._cleanup.callback(self.process.stop)
+        return self.process.url
 
 
 def _failure(reason: object) -> BaseException:

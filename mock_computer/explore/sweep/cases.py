@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
-from typing import Any
 
 from mock_computer.domain.operations import RESUMABLE_STREAMS, selects
-from mock_computer.testing.hosting import Aftermath
+from mock_computer.harness.audit.findings import Finding
+from mock_computer.harness.history.requests import RequestEntry
 from mock_computer.testing.verdict import errors_in
 
 
@@ -37,36 +37,30 @@ class Case:
 
 @dataclass(frozen=True, slots=True)
 class Attempt:
-    status: int | None  # None when it timed out
+    has_passed: bool  # the command itself
+    ending: str  # in words
     output: str  # the end of it
     seconds: float
-    seen: Aftermath
+    findings: list[Finding]
+    missed: bool  # the command took another path this time, and never met the fault
 
     @property
     def failed(self) -> bool:
-        return self.status != 0 or bool(errors_in(self.seen.findings))
-
-    @property
-    def missed(self) -> bool:
-        """The command took another path this time, and never met the fault."""
-        return not any(rule["fired"] for rule in self.seen.faults[:1])  # later ones are its own
+        return not self.has_passed or bool(errors_in(self.findings))
 
     @property
     def symptom(self) -> str:
-        if self.status is None:
-            return "the command timed out"
-        if self.status < 0:
-            return f"the command died of signal {-self.status}"
-        return f"the command exited with {self.status}" if self.status else "the audit has an error"
+        return "the audit has an error" if self.has_passed else self.ending
 
 
-def cases_of(requests: Iterable[Mapping[str, Any]], only: Sequence[str]) -> list[Case]:
+def cases_of(requests: Iterable[RequestEntry], only: Sequence[str]) -> list[Case]:
     seen: Counter[str] = Counter()
     cases: list[Case] = []
     for request in requests:
-        operation = request["operation"]
+        if not (operation := request.operation):
+            continue
         if not only or any(selects(pattern, operation) for pattern in only):
-            cases += _cases_at(operation, seen[operation], request["events"])
+            cases += _cases_at(operation, seen[operation], request.delivery.event_count)
         seen[operation] += 1
     return cases
 

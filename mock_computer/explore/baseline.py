@@ -1,0 +1,36 @@
+"""What the command does when nothing disturbs it: its design, against which harm is measured."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import TypeVar
+
+from mock_computer.explore.output import UsualOutput
+from mock_computer.explore.record import Record
+
+T = TypeVar("T")
+
+
+class Baseline:
+    """Of one project, from two clean runs."""
+
+    def __init__(self, first: Record, second: Record) -> None:
+        self.first = first
+        self.runs = first, second
+        self._measured: dict[Callable[[Record], object], tuple[object, object]] = {}
+
+    @cached_property
+    def output(self) -> UsualOutput | None:
+        first, second = (run.output for run in self.runs)
+        return UsualOutput(first, second) if first and second else None
+
+    def both(self, measure: Callable[[Record], T]) -> tuple[T, T]:
+        """It is measured once, so `measure` must be a function that outlasts the call."""
+        if measure not in self._measured:
+            self._measured[measure] = measure(self.runs[0]), measure(self.runs[1])
+        return self._measured[measure]  # type: ignore[return-value]
+
+    def says_more(self, record: Record) -> bool:
+        """Whether the output may tell its reader that something went differently."""
+        if not (self.output and record.output):
+            return False
+        return not record.output.is_whole or bool(self.output.novel_lines(record.output))

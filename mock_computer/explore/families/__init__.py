@@ -1,0 +1,1 @@
+"""One module for each family of cases, with a class for each kind of disturbance."""

@@ -1,0 +1,28 @@
+"""The command dies at the worst moment, and its queue starts it again."""
+
+from collections.abc import Callable
+
+from pydantic import Field
+from starlette.types import Message
+
+from mock_computer.explore.disturber import Disturber
+from mock_computer.explore.kind import Disturbance, Kind
+from mock_computer.faults.rule import FaultRule
+from mock_computer.faults.strike import Strike
+
+
+class KillBeforeAnswer(FaultRule):
+    kill: Callable[[], object] = Field(exclude=True)
+
+    async def head(self, strike: Strike, message: Message) -> None:
+        self.kill()
+        strike.cut("close")
+
+
+class Crash(Kind):
+    name = "crash"
+    family = "crash"
+    story = "{request} took effect, and the command was killed before the answer"
+
+    def rule(self, disturber: Disturber, disturbance: Disturbance) -> FaultRule:
+        return KillBeforeAnswer(operation="*", effect=self.name, kill=disturber.kill_command)

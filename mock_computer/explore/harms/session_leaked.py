@@ -1,0 +1,34 @@
+from collections.abc import Iterator
+
+from mock_computer.explore.baseline import Baseline
+from mock_computer.explore.harm import Damage, Harm
+from mock_computer.explore.leaks import failed_attempts, has_tried_enough, leaked_sessions
+from mock_computer.explore.record import Record
+
+
+class SessionLeaked(Harm):
+    name = "session-leaked"
+
+    def find(self, record: Record, clean: Baseline) -> Iterator[Damage]:
+        leaked = leaked_sessions(record, clean)
+        attempts = failed_attempts(record, "sessions.destroy")
+        if not leaked or not record.had_its_chance_to_clean_up or has_tried_enough(attempts):
+            return
+        creates = [r for r in record.requests("sessions.create") if r.session in leaked]
+        unknown = [r for r in creates if r.session and len(r.session.requests) == 1]
+        if unknown := [request for request in unknown if not request.succeeded]:
+            yield self.damage(
+                "sessions.create",
+                "A session that the client never learned of is left on the Computer.",
+                "Name the session before you create it. After a create without an answer, use or "
+                "destroy the session of that name.",
+                unknown,
+            )
+        else:
+            yield self.damage(
+                "sessions.destroy",
+                "A session is left on the Computer, which a clean run would have destroyed.",
+                "Destroy it on every way out, whatever failed before, and retry a destroy that "
+                "fails.",
+                [*creates, *attempts],
+            )

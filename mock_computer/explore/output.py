@@ -1,0 +1,129 @@
+"""What a run told its user, and which of that is the same from one clean run to the next."""
+
+import hashlib
+import json
+import os
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from functools import cached_property
+from pathlib import Path
+
+from mock_computer.hosting.capture import STDOUT_KEPT
+
+_MOST_FILES = 1000
+_LARGEST_TEXT = 1024 * 1024
+_LONGEST_LINE = 4000  # that is searched for what varies
+_MOST_LINES_ALIGNED = 5000
+# Two clean runs may agree on these by chance, as on the second in which they began.
+_VARYING = re.compile(
+    r"""\x1b\[[0-9;]*[a-zA-Z]
+    | \b\d{4}[-/]\d\d[-/]\d\d | (?<!\d)\d\d?:\d\d:\d\d([.,]\d+)?   # dates and times
+    | (?<![\w.])\d+(\.\d+)?\ ?(ns|[uµm]s|s|secs?|seconds)\b        # durations
+    | (?<=_ms["'=:])["':=\ ]*\d+
+    | \b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b                # ids
+    | (?<![0-9a-z])(?=[a-f]*\d)[0-9a-f]{8,}\b
+    | (?<=[a-z]:)\d{5}\b | (?<=127\.0\.0\.1:)\d+                   # ports
+    """,
+    re.VERBOSE,
+)
+_WORD = re.compile(r"(\w+)")
+
+
+def masked(text: str) -> str:
+    return _VARYING.sub("*", text[:_LONGEST_LINE]) + text[_LONGEST_LINE:]
+
+
+@dataclass(frozen=True)
+class Output:
+    """Stdout and the files in the scratch folder, as lines."""
+
+    lines: list[str]
+    is_whole: bool = True
+
+    @cached_property
+    def shapes(self) -> list[str]:
+        return [masked(line) for line in self.lines]
+
+    def lines_with(self, text: str) -> list[int]:
+        spellings = {text, json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1]}
+        return [at for at, line in enumerate(self.lines) if any(s in line for s in spellings)]
+
+
+def read_output(stdout: bytes, scratch: Path, bad_bodies: Collection[bytes]) -> Output:
+    """A file that holds one of `bad_bodies` is a failed download, and tells nobody anything."""
+    lines = stdout.decode(errors="replace").replace(str(scratch), "$SCRATCH").splitlines()
+    paths = sorted(Path(folder, name) for folder, _, names in os.walk(scratch) for name in names)
+    for path in paths[:_MOST_FILES]:
+        if path.is_file() and os.access(path, os.R_OK):
+            with path.open("rb") as file:
+                content = file.read(_LARGEST_TEXT)
+            if content not in bad_bodies:
+                lines += (f"{path.relative_to(scratch)}: {line}" for line in _lines_of(content))
+    return Output(lines, len(stdout) < STDOUT_KEPT and len(paths) <= _MOST_FILES)
+
+
+def _lines_of(content: bytes) -> list[str]:
+    if b"\0" in content:
+        return [f"sha{hashlib.sha256(content).hexdigest()}"]
+    return content.decode(errors="replace").splitlines() or [""]
+
+
+class UsualOutput:
+    """The lines of two clean runs. A word in which they differ stands for any word."""
+
+    def __init__(self, first: Output, second: Output) -> None:
+        self._known = {*first.shapes, *second.shapes}
+        # By the count of words and gaps. None stands for any word.
+        self._templates: dict[int, dict[tuple[str | None, ...], None]] = {}
+        if set(first.shapes) != set(second.shapes):
+            for one, other in _counterparts(first.shapes, second.shapes):
+                self._learn(_WORD.split(one), _WORD.split(other))
+        self._counts = self._tally(first), self._tally(second)
+        self.is_comparable = (
+            first.is_whole and second.is_whole and self._counts[0].keys() == self._counts[1].keys()
+        )
+
+    def novel_lines(self, output: Output) -> list[int]:
+        """Those that say something that no clean run said."""
+        return [
+            at
+            for at, shape in enumerate(output.shapes)
+            if shape.strip() and shape not in self._known and self._form(shape) == shape
+        ]
+
+    def matches(self, output: Output) -> bool:
+        """The same lines, as often as both clean runs had them."""
+        first, second = self._counts
+        counts = self._tally(output)
+        steady = (form for form in first if first[form] == second[form])
+        return counts.keys() == first.keys() and all(counts[form] == first[form] for form in steady)
+
+    def forms(self, output: Output, lines: list[int]) -> Counter[object]:
+        return Counter(self._form(output.shapes[at]) for at in lines)
+
+    def _tally(self, output: Output) -> Counter[object]:
+        return Counter(map(self._form, output.shapes))
+
+    def _learn(self, one: list[str], other: list[str]) -> None:
+        if len(one) == len(other) and one[::2] == other[::2] and one != other:
+            template = tuple(a if a == b else None for a, b in zip(one, other, strict=True))
+            self._templates.setdefault(len(one), {})[template] = None
+
+    def _form(self, shape: str) -> object:
+        if self._templates:
+            parts = _WORD.split(shape)
+            for template in self._templates.get(len(parts), ()):
+                if all(want in (None, part) for want, part in zip(template, parts, strict=True)):
+                    return template
+        return shape
+
+
+def _counterparts(first: list[str], second: list[str]) -> Iterator[tuple[str, str]]:
+    if max(len(first), len(second)) > _MOST_LINES_ALIGNED:
+        return
+    old, new = [[_WORD.sub("w", line) for line in lines] for lines in (first, second)]
+    for one, other, size in SequenceMatcher(None, old, new).get_matching_blocks():
+        yield from zip(first[one : one + size], second[other : other + size], strict=True)

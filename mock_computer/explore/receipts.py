@@ -1,0 +1,59 @@
+"""What reached the client, as far as the server can tell."""
+
+from mock_computer.explore.record import Record
+from mock_computer.harness.history.entries import WorkEntry
+from mock_computer.harness.history.requests import RequestEntry
+
+_CARRY_THE_RESULT = ("agent.result", "agent.wait", "agent.events_page")
+_TELL_OF_THE_END = (*_CARRY_THE_RESULT, "agent.status", "agent.turns", "agent.cancel")
+# Refusals that answer a question, or that pass by themselves.
+NOT_FAILURES = frozenset(
+    {
+        "artifact-not-found",
+        "control-not-held",
+        "file-not-found",
+        "no-snapshot",
+        "not-found",
+        "session-busy",
+        "task-not-found",
+        "task-not-ready",
+    }
+)
+
+
+def has_failed(request: RequestEntry) -> bool:
+    if request.delivery.broken_by_fault or request.was_cut:
+        return True
+    return (request.delivery.status or 0) >= 400 and request.problem not in NOT_FAILURES
+
+
+def got_result(record: Record, work: WorkEntry) -> RequestEntry | None:
+    """The request that brought the client this work's result."""
+    return _telling(record, work, _CARRY_THE_RESULT)
+
+
+def learned_of_end(record: Record, work: WorkEntry) -> RequestEntry | None:
+    """The same, or any other that showed it to be over."""
+    return _telling(record, work, _TELL_OF_THE_END)
+
+
+def chose_to_leave(work: WorkEntry) -> bool:
+    """It hung up on a sound stream. A quick turn may have sent it a result that it never read."""
+    streams = work.session.requests_by_operation.get("agent.events")
+    if not streams or streams[-1].began < work.began:
+        return False
+    return streams[-1].succeeded and not (streams[-1].delivery.whole or has_failed(streams[-1]))
+
+
+def _telling(record: Record, work: WorkEntry, reads: tuple[str, ...]) -> RequestEntry | None:
+    if work.ended is None or work in record.left.works:
+        return None
+    facts = work.session.facts
+    position = next((at for at in reversed(work.positions) if facts[at].kind == "result"), None)
+    for request in work.session.requests:
+        if request.operation == "agent.events" and request.delivery.has_event(position):
+            return request
+        is_later = request.delivery.head_moment >= work.ended
+        if request.operation in reads and is_later and request.succeeded:
+            return request
+    return None

@@ -1,0 +1,1 @@
+"""An exploration for a person, for a program, for CI and for a browser."""

@@ -1,0 +1,78 @@
+"""One life of a project during a run: its case, and what the history alone doesn't hold."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from time import monotonic
+
+from mock_computer.domain.project import Project
+from mock_computer.explore.cases import Case
+from mock_computer.explore.disturber import Disturber
+from mock_computer.explore.file_changes import FileChanges
+from mock_computer.explore.record import Leftovers
+from mock_computer.harness.observing import Observer
+from mock_computer.runtime.machine import Machine
+
+_SETTLE_SECONDS = 2
+_BILLED = ("pending", "running", "paused")
+
+
+class Watch:
+    def __init__(
+        self,
+        machine: Machine,
+        project: Project,
+        observer: Observer,
+        case: Case,
+        kill_command: Callable[[], object],
+    ) -> None:
+        self.project = project
+        self.observer = observer
+        self.disturber = Disturber(observer, case, kill_command)
+        self.left: Leftovers | None = None  # once the command is done with it
+        self.file_changes = FileChanges(machine.disk, observer.recorder)
+        self._machine = machine
+
+    async def settle(self) -> None:
+        """After the command's end: what is about to end by itself isn't left behind."""
+        if self.left:
+            return
+        for release in list(self.disturber.releases):
+            release()
+        history = self.observer.history
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_SETTLE_SECONDS):
+                while self._runs_a_command() or any(r.ended is None for r in history.requests):
+                    await asyncio.sleep(0.001)
+                await self._machine.clock_driver(self.project).advance(0)
+        self.left = self.leftovers(is_settled=True)
+
+    def freeze(self) -> None:
+        self.left = self.left or self.leftovers()
+
+    def leftovers(self, *, is_settled: bool = False) -> Leftovers:
+        history, playbacks = self.observer.history, self.observer.recorder.playbacks
+        sandboxes = self.project.sandboxes.values()
+        waiting = {work for work, playback in playbacks.items() if playback.waiter.waiting}
+        on_a_timer = any(
+            playback.work.awaited_moment is not None for playback in playbacks.values()
+        )
+        return Leftovers(
+            moment=monotonic(),
+            sandboxes=[entry for entry in history.sandboxes if entry.state in _BILLED],
+            unreachable=frozenset(s.id for s in sandboxes if s.tokens_rejected or s.lease_expired),
+            sessions=list(self.observer.recorder.sessions.values()),
+            works={work: work.state for work in playbacks if work.state != "ended"},
+            busy_works=[
+                work
+                for work in playbacks
+                if work.keeps_session_busy
+                and (is_settled or (work in waiting and not self.disturber.releases))
+            ],
+            open_requests=[request for request in history.requests if request.outcome == "open"],
+            is_working=on_a_timer or len(waiting) < len(playbacks) or self._runs_a_command(),
+        )
+
+    def _runs_a_command(self) -> bool:
+        sessions = self.observer.recorder.sessions.values()
+        return any(c.exit_code is None for session in sessions for c in session.commands)

@@ -1,0 +1,14 @@
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class TestReport(BaseModel):
+    """How the test that used a project ended. For `explore` it stands in for an exit status."""
+
+    model_config = ConfigDict(strict=True, extra="forbid", frozen=True, defer_build=True)
+
+    outcome: Literal["passed", "failed", "error"] = Field(
+        description="`failed` is for an assertion, and `error` for any other exception."
+    )
+    output: str | None = Field(default=None, description="The test's stdout, if it is known.")

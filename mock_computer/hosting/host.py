@@ -1,0 +1,67 @@
+"""One server for one run of a command. Every project that is made on it belongs to that run."""
+
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+from dataclasses import replace
+
+from mock_computer.domain.options import ProjectOptions
+from mock_computer.domain.project import Project
+from mock_computer.domain.signals import Signal
+from mock_computer.domain.world import DEFAULT_PROJECT
+from mock_computer.faults.armed import ArmedFaults
+from mock_computer.faults.rule import FaultRule
+from mock_computer.harness.audit.findings import Audit, Finding
+from mock_computer.harness.history.project import History
+from mock_computer.harness.observing import Observer
+from mock_computer.scenario.library import Library
+from mock_computer.server import Running, running
+from mock_computer.settings import Settings
+from mock_computer.testing.environment import project_variables
+
+
+class Host:
+    def __init__(self, server: Running, proxy: bool | None) -> None:
+        self.server = server
+        self.faults = ArmedFaults()  # which count the requests of all its projects together
+        self.project_opened: Signal[[Project, Observer]] = Signal()  # also after each reset
+        self._proxy = proxy
+        self._observers: list[Observer] = []
+        server.world.project_opened.connect(self._adopt)
+
+    def open_project(self, faults: Iterable[FaultRule] = ()) -> dict[str, str]:
+        """Makes the project that the command is given, and returns the variables that say so."""
+        for rule in faults:
+            self.faults.arm(rule)
+        project = self.server.world.create_project(ProjectOptions())
+        return project_variables(
+            self.server.url, project.id, project.api_key, project.token, proxy=self._proxy
+        )
+
+    @property
+    def histories(self) -> list[History]:
+        return [observer.history for observer in self._observers]
+
+    @property
+    def request_count(self) -> int:
+        return sum(history.request_count for history in self.histories)
+
+    def findings(self) -> list[Finding]:
+        of_faults = History()
+        of_faults.faults = self.faults
+        audits = [*(observer.audit for observer in self._observers), Audit(of_faults)]
+        return [finding for audit in audits for finding in audit.findings()]
+
+    def _adopt(self, project: Project) -> None:
+        if project.id != DEFAULT_PROJECT:
+            observer = self.server.harness.observers[project]
+            observer.imposed_faults = self.faults
+            self._observers.append(observer)
+            self.project_opened.emit(project, observer)
+
+
+@asynccontextmanager
+async def hosting(
+    settings: Settings, proxy: bool | None, library: Library | None = None
+) -> AsyncIterator[Host]:
+    async with running(replace(settings, takes_scenario_folders=True), library) as server:
+        yield Host(server, proxy)
