@@ -7,7 +7,7 @@ import psutil
 from mock_computer import MockComputer
 from mock_computer.testing.client import Project
 from mock_computer.testing.turn import Turn
-from tests.support import all_end, ok
+from tests.support import ROOT, all_end, ok
 
 NODE = ["node", "--import", "tsx"]
 TIMELINE = "The project's timeline:\n#1   POST /sessions 201"
@@ -119,3 +119,15 @@ def test_the_test_after_one_that_killed_the_server_gets_a_new_one(node):
     output = node.run("vitest", "run", "killing").stdout
     assert re.search(r"kills\n.*No answer from mock-computer", output), output
     assert "1 failed | 1 passed" in output
+
+
+def test_the_examples_in_the_docs_pass(node):
+    pages = (ROOT / "README.md").read_text() + (ROOT / "docs/typescript.md").read_text()
+    blocks = re.findall(r"```ts\n(.*?)```", pages, re.DOTALL)
+    for number, block in enumerate(blocks):
+        kind = "test" if '"vitest"' in block else "node" if '"node:test"' in block else "setup"
+        (node.folder / f"docs-{number}.{kind}.ts").write_text(block)
+    node.passes("tsc")
+    assert "3 passed" in node.passes("vitest", "run", "docs-")
+    [for_node] = node.folder.glob("docs-*.node.ts")
+    assert "pass 1" in node.passes(*NODE, "--test", for_node.name)
