@@ -3,6 +3,7 @@
 #
 # The server listens on every address here, so it needs a key. Without MOCK_COMPUTER_API_KEY it
 # makes one up and prints it. --init reaps the background jobs of sessions' shells.
+# To keep the state, add: -v mock-data:/data -e MOCK_COMPUTER_DATA_DIR=/data
 FROM python:3.13-slim
 
 COPY pyproject.toml README.md /src/
@@ -10,7 +11,8 @@ COPY mock_computer /src/mock_computer
 COPY scenarios /src/scenarios
 RUN pip install --no-cache-dir /src \
     && rm -r /src \
-    && useradd --create-home --uid 1000 mock
+    && useradd --create-home --uid 1000 mock \
+    && install -d -o 1000 -g 0 -m 770 /data
 
 USER 1000
 WORKDIR /home/mock
