@@ -22,6 +22,7 @@ SECRETS_FILE = "/var/lib/sandbox/secrets"
 # Above the ids that hosts give to people, and within the 65,536 that a container may be limited to.
 USER_IDS = range(20_000, 60_000)
 CHECK_SECONDS = 10
+APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 _PRIVATE_PARTS = ("tmp", "shm", "passwd", "group")
 
 
@@ -89,6 +90,7 @@ class Bubblewrap:
             finally:
                 jail.close()
         if complaint:
+            complaint += _remedy()
             raise IsolationError(f"--isolate needs bubblewrap, which fails here: {complaint}")
 
 
@@ -247,6 +249,17 @@ class Jail(Host):
         if self.owner is not None:
             for path in (self.secrets_file, self.folder, *self.folder.rglob("*")):
                 self.hand_over(path)
+
+
+def _remedy() -> str:
+    with suppress(OSError):
+        if os.geteuid() != 0 and APPARMOR_SWITCH.read_text().strip() == "1":
+            return (
+                ". AppArmor restricts user namespaces, as on Ubuntu 24.04. Allow them with "
+                f"`sudo sysctl kernel.{APPARMOR_SWITCH.name}=0`, or give bwrap a profile with "
+                "`userns`."
+            )
+    return ""
 
 
 def _find(program: str, package: str) -> str:

@@ -10,6 +10,9 @@ from mock_computer.scenario.loader import Scenario, ScenarioError, is_current, l
 
 SUFFIXES = (".yaml", ".yml", ".json")
 _MISSING_FOLDER_SECONDS = 0.25
+_LINK_POLL_MS = 250
+
+_Stamps = dict[Path, tuple[int, int, int] | None]
 
 
 def read(
@@ -82,6 +85,7 @@ async def changes(path: Path) -> AsyncIterator[None]:
     # Editors save by replacing a file, which only its folder's watch outlives.
     is_folder = path.is_dir()
     folder = (path if is_folder else path.parent).resolve()
+    stamps: _Stamps = {}
     while True:
         while not folder.is_dir():  # awatch would watch nothing, and say nothing
             await asyncio.sleep(_MISSING_FOLDER_SECONDS)
@@ -91,12 +95,31 @@ async def changes(path: Path) -> AsyncIterator[None]:
                 folder,
                 watch_filter=None,
                 recursive=is_folder,
-                rust_timeout=500,
+                rust_timeout=_LINK_POLL_MS,
                 yield_on_timeout=True,
                 ignore_permission_denied=True,
             ):
-                if changed or not begun:
+                earlier = stamps
+                if changed or stamps or not begun:
+                    stamps = await asyncio.to_thread(_behind_links, path, set())
+                if changed or stamps != earlier or not begun:
                     yield
                 begun = True
                 if not folder.is_dir() or any(name == str(folder) for _, name in changed):
                     break  # the folder itself was replaced, as when switching branches
+
+
+def _behind_links(path: Path, seen: set[str], *, linked: bool = False) -> _Stamps:
+    """The state of what symbolic links lead to. It is polled, since no watch follows every link."""
+    stamps: _Stamps = {}
+    with suppress(OSError):
+        if linked := linked or path.is_symlink():
+            stamps[path] = None  # while it leads nowhere
+            status = path.stat()
+            stamps[path] = status.st_ino, status.st_ctime_ns, status.st_size
+        if path.is_dir() and (real := os.path.realpath(path)) not in seen:
+            seen.add(real)
+            for child in path.iterdir():
+                if not child.name.startswith("."):
+                    stamps |= _behind_links(child, seen, linked=linked)
+    return stamps

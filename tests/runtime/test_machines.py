@@ -1,5 +1,6 @@
 """Commands behave alike however the server was started, and wherever it runs."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -8,7 +9,7 @@ import psutil
 import pytest
 
 from mock_computer import MockComputer
-from mock_computer.runtime import processes
+from mock_computer.runtime import isolation, processes
 from mock_computer.runtime.disk import Disk
 from mock_computer.runtime.shell import Shells
 from tests.api.test_shell import EVERY_JOB, JOBS
@@ -66,3 +67,18 @@ class TestWhereEnvironmentsAreHidden:
             Shells(Disk(tmp_path / "files"), isolate=False).stop_strays()
             all_end(jobs)
             assert list((tmp_path / "files" / "tags").iterdir()) == []
+
+
+@pytest.mark.parametrize("switch", ["1", "0"])
+def test_a_refusal_by_apparmor_names_its_remedy(tmp_path, monkeypatch, switch):
+    (tmp_path / "bwrap").write_text("#!/bin/sh\necho 'uid map: Permission denied' >&2; exit 1")
+    (tmp_path / "bwrap").chmod(0o755)
+    setting = tmp_path / isolation.APPARMOR_SWITCH.name
+    setting.write_text(f"{switch}\n")
+    monkeypatch.setattr(isolation, "APPARMOR_SWITCH", setting)
+    monkeypatch.setattr(os, "geteuid", lambda: 1000)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(isolation.IsolationError, match="Permission denied") as refusal:
+        Shells(Disk(tmp_path), isolate=True)
+    remedy = "sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0"
+    assert (remedy in str(refusal.value)) == (switch == "1")

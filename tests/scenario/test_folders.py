@@ -147,3 +147,35 @@ def test_a_folder_that_is_gone_for_a_while_keeps_its_scenarios_and_its_watch(tmp
                 await comes_to_hold({"a": version})
 
     asyncio.run(edit())
+
+
+@pytest.mark.parametrize(
+    ("link", "target", "given"),
+    [
+        ("own/a.yaml", "far/a.yaml", "own"),
+        ("own/a.yaml", "far/a.yaml", "own/a.yaml"),
+        ("own/a.yaml", "middle/a.yaml", "own"),
+        ("own/sub", "far", "own"),
+        ("own/all", "middle", "own/all"),
+    ],
+)
+def test_an_edit_behind_a_symbolic_link_is_noticed(tmp_path, link, target, given):
+    far = save(tmp_path / "far", {"a.yaml": "description: 0"})
+    (tmp_path / "own").mkdir()
+    (tmp_path / "middle").symlink_to(far)
+    (far / "loop").symlink_to(far)
+    (tmp_path / link).symlink_to(tmp_path / target)
+
+    async def edit():
+        async with watched(tmp_path / given) as comes_to_hold:
+            for version in "12":  # the first may be found by the reload that begins the watch
+                save(far, {"a.yaml": f"description: {version}"})
+                await comes_to_hold({"a": version})
+            (save(far, {"a.tmp": "description: 3"}) / "a.tmp").replace(far / "a.yaml")
+            await comes_to_hold({"a": "3"})
+            if "middle" in target:
+                (tmp_path / "middle").unlink()
+                (tmp_path / "middle").symlink_to(save(tmp_path / "b", {"a.yaml": "description: 4"}))
+                await comes_to_hold({"a": "4"})
+
+    asyncio.run(edit())
