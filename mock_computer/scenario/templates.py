@@ -1,21 +1,31 @@
 """Sandboxed Jinja templates and expressions, with a bound on what one can cost."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import lru_cache
+from contextvars import ContextVar
+from functools import lru_cache, wraps
 from typing import Any
 
 import jinja2
 from jinja2 import nodes
 from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja2.visitor import NodeTransformer
 
 from mock_computer.domain.problems import suggestion
+from mock_computer.runtime.sharing import SLICE_SECONDS, Allowance
 
 MAX_LENGTH = 16 * 1024 * 1024
 MAX_RANGE = 1_000_000
+MAX_SECONDS = 5
 _MAX_BITS = 4096
+_ITEMS_IN_A_SLICE = 5000  # that the slowest filters get through, or ten times as many characters
+_PADDING = frozenset(
+    {"batch", "center", "expandtabs", "indent", "ljust", "rjust", "slice", "zfill"}
+)
+_SEQUENCES = (str, bytes, list, tuple)
+_allowance: ContextVar[Allowance] = ContextVar("allowance")
 _MARKUP = re.compile(r"\{[{%#]")
 _UNDEFINED = re.compile(r"'(\w+)' is undefined")
 # Jinja would turn each carriage return into a line feed, so a noncharacter stands in for it.
@@ -41,11 +51,12 @@ class Template:
     def static(self) -> bool:
         return self._compiled is None
 
-    def render(self, names: Names) -> str:
+    def render(self, names: Names, seconds: float = MAX_SECONDS) -> str:
+        """Given less than the most time, it raises TimeoutError if that isn't enough."""
         if self._compiled is None:
             return self.source
         parts, length = [], 0
-        with _rendering(self.source, names):
+        with _rendering(self.source, names, seconds):
             for part in self._compiled.generate(names, range=_rationed_range()):
                 length += len(part.encode())
                 if length > MAX_LENGTH:
@@ -64,20 +75,27 @@ class Condition:
         with _compiling():
             self._evaluate = _SANDBOX.compile_expression(source, undefined_to_none=False)
 
-    def holds(self, names: Names) -> bool:
-        with _rendering(self.source, names):
+    def holds(self, names: Names, seconds: float = MAX_SECONDS) -> bool:
+        with _rendering(self.source, names, seconds):
             return bool(self._evaluate(names, range=_rationed_range()))
 
 
-def render_data(value: Any, names: Names) -> Any:
+def render_data(value: Any, names: Names, seconds: float = MAX_SECONDS) -> Any:
     """Renders the templates in a JSON value."""
-    if isinstance(value, Template):
-        return value.render(names)
-    if isinstance(value, dict):
-        return {key: render_data(item, names) for key, item in value.items()}
-    if isinstance(value, list):
-        return [render_data(item, names) for item in value]
-    return value
+    allowance = Allowance(seconds)
+
+    def rendered(value: Any) -> Any:
+        if isinstance(value, Template):
+            if seconds < MAX_SECONDS and allowance.spent:
+                raise TimeoutError
+            return value.render(names, seconds)
+        if isinstance(value, dict):
+            return {key: rendered(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [rendered(item) for item in value]
+        return value
+
+    return rendered(value)
 
 
 def escape(text: str) -> str:
@@ -91,7 +109,7 @@ class _Undefined(jinja2.StrictUndefined):
 
 
 class _Sandbox(ImmutableSandboxedEnvironment):
-    intercepted_binops = frozenset({"*", "**"})
+    intercepted_binops = frozenset({"+", "*", "**"})
 
     def getattr(self, obj: Any, attribute: str) -> Any:
         # Data comes first, so that a key may be called `items` or `keys`.
@@ -104,16 +122,74 @@ class _Sandbox(ImmutableSandboxedEnvironment):
             return self.undefined(f"the key `{argument}` is undefined. {suggestion(argument, obj)}")
         return super().getitem(obj, argument)
 
+    def call(self, context: Context, function: Any, /, *arguments: Any, **named: Any) -> Any:
+        _check_call(getattr(function, "__name__", ""), (*arguments, *named.values()))
+        return _bounded(super().call(context, function, *arguments, **named))
+
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
+        if operator == "+":
+            return _bounded(left + right)
         if isinstance(left, int) and isinstance(right, int):
             bits = left.bit_length()
             if (bits * right if operator == "**" else bits + right.bit_length()) > _MAX_BITS:
                 raise OverflowError(f"`{operator}` makes too large a number")
         for items, times in ((left, right), (right, left)):
-            repeats = isinstance(items, str | bytes | list | tuple) and isinstance(times, int)
+            repeats = isinstance(items, _SEQUENCES) and isinstance(times, int)
             if repeats and len(items) * times > MAX_LENGTH:
                 raise OverflowError("`*` makes more than 16 MiB of text")
         return super().call_binop(context, operator, left, right)
+
+
+class _Metered(NodeTransformer):
+    """Jinja's sandbox has no hook for a loop's rounds, or for `~`."""
+
+    def visit_For(self, loop: nodes.For) -> nodes.Node:
+        loop.iter = _filtered(loop.iter, "_in_time")
+        return self.generic_visit(loop)
+
+    def visit_Concat(self, joined: nodes.Concat) -> nodes.Node:
+        return _filtered(self.generic_visit(joined), "_bounded")
+
+
+def _filtered(value: nodes.Node, name: str) -> nodes.Filter:
+    return nodes.Filter(value, name, [], [], None, None, lineno=value.lineno)
+
+
+def _in_time(items: Iterable[Any]) -> Iterator[Any]:
+    allowance = _allowance.get()
+    for item in items:
+        if allowance.spent:
+            raise TimeoutError
+        yield item
+
+
+def _bounded(value: Any) -> Any:
+    if isinstance(value, _SEQUENCES) and len(value) > MAX_LENGTH:
+        raise OverflowError("it makes more than 16 MiB of text")
+    return value
+
+
+def _check_call(name: str, arguments: Iterable[Any]) -> None:
+    """Of a filter or a function, which can't be interrupted once it has begun."""
+    allowance = _allowance.get()
+    if allowance.spent:
+        raise TimeoutError
+    for value in arguments:
+        if isinstance(value, int) and value > MAX_LENGTH and name in _PADDING:
+            raise OverflowError(f"`{name}` makes more than 16 MiB of text")
+        most = _ITEMS_IN_A_SLICE * (10 if isinstance(value, str) else 1)
+        long = isinstance(value, (*_SEQUENCES, range)) and len(value) > most
+        if long and allowance.seconds <= SLICE_SECONDS:
+            raise TimeoutError
+
+
+def _checked(name: str, apply: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(apply)
+    def checked(*arguments: Any, **named: Any) -> Any:
+        _check_call(name, (*arguments, *named.values()))
+        return _bounded(apply(*arguments, **named))
+
+    return checked
 
 
 @jinja2.pass_context  # which also keeps Jinja from evaluating constants when a file is loaded
@@ -133,6 +209,8 @@ _SANDBOX = _Sandbox(
 )
 # The same calls must give the same stream.
 del _SANDBOX.filters["random"], _SANDBOX.globals["lipsum"]
+_SANDBOX.filters = {name: _checked(name, apply) for name, apply in _SANDBOX.filters.items()}
+_SANDBOX.filters |= {"_in_time": _in_time, "_bounded": _bounded}
 
 
 @lru_cache(maxsize=512)
@@ -145,7 +223,7 @@ def _compile(source: str) -> jinja2.Template:
             for constant in tree.find_all(nodes.Const):
                 if isinstance(constant.value, str):
                     constant.value = constant.value.replace(_RETURN, "\r")
-        return _SANDBOX.from_string(tree)
+        return _SANDBOX.from_string(_Metered().visit(tree).set_environment(_SANDBOX))
 
 
 @contextmanager
@@ -158,12 +236,17 @@ def _compiling() -> Iterator[None]:
 
 
 @contextmanager
-def _rendering(source: str, names: Names) -> Iterator[None]:
+def _rendering(source: str, names: Names, seconds: float) -> Iterator[None]:
+    _allowance.set(Allowance(seconds))
     try:
         yield
     except Exception as error:  # a template can make any Python operation fail
         cause = str(error) or type(error).__name__
-        if undefined := _UNDEFINED.fullmatch(cause):
+        if isinstance(error, TimeoutError):
+            if seconds < MAX_SECONDS:
+                raise
+            cause = f"it takes more than {MAX_SECONDS} s of processor time. Look at its loops."
+        elif undefined := _UNDEFINED.fullmatch(cause):
             cause = f"`{undefined[1]}` is undefined. {suggestion(undefined[1], names)}"
         shown = " ".join(source.split())
         shown = shown if len(shown) <= 60 else f"{shown[:57]}..."

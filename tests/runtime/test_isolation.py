@@ -99,6 +99,21 @@ class TestIsolated:
         for script in (f"cat {SESSIONS}/a/files/note", f"ls {SESSIONS}/a", "touch ../../a/new"):
             assert jails.run(second, script).endswith("Permission denied")
 
+    def test_neighbours_come_and_go_between_commands(self, jails):
+        shell = jails.open("a")
+        assert jails.run(shell, f"ls {SESSIONS}") == "a"
+        neighbour = jails.open("b")
+        assert jails.run(shell, f"ls {SESSIONS}") == "a\nb"
+        jails.end(neighbour)
+        assert jails.run(shell, f"ls {SESSIONS}") == "a"
+
+    def test_a_folder_that_was_made_anew_is_the_one_that_commands_see(self, jails):
+        shell = jails.open("a")
+        jails.run(shell, "touch old")
+        shutil.rmtree(jails.folder("a"))
+        (jails.folder("a") / "files" / "new").mkdir(parents=True)
+        assert jails.run(shell, "ls") == "new"
+
     def test_another_sandbox_is_not_there_at_all(self, jails):
         here, elsewhere = jails.open("a"), jails.open("a", "other")
         jails.open("b", "other")

@@ -59,7 +59,11 @@ def in_step(step):
         ("learn:\n  outcome: draft", 2, "draft_registered"),
         ("learn:\n  name: two words", 2, "`learn.name` must be"),
         ("faults:\n  - effect: hang\n    operation: agent.rn", 3, "Did you mean `agent.run`"),
-        ("faults:\n  - {operation: agent.run, effect: error}", 2, "needs `problem` or `status`"),
+        (
+            "faults:\n  - {operation: agent.run, effect: error}",
+            2,
+            "needs `problem`, `code` or `status`",
+        ),
         ("faults:\n  - {operation: exec, effect: hang, times: often}", 2, "must be `always`"),
         ("faults:\n  - {operation: exec, effect: hang, tmes: 2}", 2, "Did you mean `times`"),
         (in_step("reasonig: x"), 3, "Did you mean `reasoning`?"),

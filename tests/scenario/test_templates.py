@@ -4,6 +4,9 @@ from hypothesis import strategies as st
 
 from mock_computer.scenario.templates import Condition, RenderError, Template, escape
 
+DOUBLING = (
+    "{%% set a = namespace(b='x') %%}{%% for _ in range(25) %%}{%% set a.b = %s %%}{%% endfor %%}"
+)
 NAMES = {
     "goal": "{{ 7 * 7 }} <b>",
     "memory": {"items": "three", "report": "r.md"},
@@ -22,6 +25,7 @@ NAMES = {
         ("{% for name, value in secrets.items() %}{{ name }}={{ value }}{% endfor %}", "A=1"),
         ("{{ memory.other | default('none') }}", "none"),
         ("{{ '-' * 3 }} {{ 2 ** 10 }} {{ range(3) | list }}", "--- 1024 [0, 1, 2]"),
+        ("{% for c in 'ab' %}{{ c ~ (loop.length + 1) }}{% else %}none{% endfor %}", "a3b3"),
         ('{"json": {"stays": 1}}', '{"json": {"stays": 1}}'),
     ],
 )
@@ -46,6 +50,10 @@ def test_rendering(source, text):
         ("{{ 'x' * 10 ** 12 }}", "more than 16 MiB"),
         ("{% for a in range(99) %}{{ 'x' * 10 ** 6 }}{% endfor %}", "more than 16 MiB"),
         ("{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}", "`range`"),
+        ("{{ goal | center(10 ** 12) }}", "`center` makes more than 16 MiB"),
+        ("{{ goal.ljust(10 ** 12) }}", "`ljust` makes more than 16 MiB"),
+        *((DOUBLING % join, "more than 16 MiB") for join in ("a.b ~ a.b", "a.b + a.b")),
+        (DOUBLING % "[a.b, a.b] | join", "more than 16 MiB"),
         ("{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}", "recursion"),
     ],
 )
