@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from mock_computer.cli.flags import as_flags, project_flags, project_options, scenario_folders
+from mock_computer.cli.tuning import load_server
 from mock_computer.domain.operations import checked_pattern
 from mock_computer.domain.times import parse_duration
 from mock_computer.settings import Settings
@@ -83,6 +84,7 @@ def scene_flags(settings: Settings, proxy: bool | None) -> list[str]:
 @click.command()
 def demo() -> None:
     """Show a lost `run` response, and what it costs a careless client."""
+    load_server()
     from mock_computer.explore.demo import explore_a_careless_client, show_a_careful_client
 
     show_a_careful_client()
@@ -109,6 +111,7 @@ def run(
 
     Exits with the command's status, or with 1 if that was 0 and the audit has errors.
     """
+    load_server()
     from mock_computer.hosting.run import run
 
     warnings = logging.StreamHandler()
@@ -157,6 +160,7 @@ def sweep(
 
     Exits with 1 if a case fails: the command fails or times out, or the audit has an error.
     """
+    load_server()
     from mock_computer.explore.runner import Runner
     from mock_computer.explore.sweep.sweeping import sweep
 

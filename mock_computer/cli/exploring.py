@@ -9,6 +9,7 @@ import click
 
 from mock_computer.cli import checking
 from mock_computer.cli.flags import project_flags, project_options, read_by, scenario_folders
+from mock_computer.cli.tuning import load_server
 from mock_computer.domain.operations import checked_pattern
 from mock_computer.domain.problems import suggestion
 from mock_computer.settings import Settings
@@ -100,6 +101,7 @@ def explore(
 
     Exits with 0 without findings, with 1 with some, and with 2 if it couldn't explore.
     """
+    load_server()
     from mock_computer.explore import exploring
     from mock_computer.explore.agenda import Selection
 

@@ -1,14 +1,12 @@
 from __future__ import annotations
 
 import asyncio
-import gc
 import logging
 import os
 import re
 import select
 import shlex
 import signal
-import sys
 import threading
 from contextlib import suppress
 from itertools import chain
@@ -20,6 +18,7 @@ import click
 from mock_computer import __version__
 from mock_computer.cli.console import Console
 from mock_computer.cli.flags import flag, project_flags, project_options, read_by, scenario_folders
+from mock_computer.cli.tuning import load_server
 from mock_computer.settings import Settings, checked_key, checked_origin
 from mock_computer.testing.environment import sdk_variables
 
@@ -63,15 +62,11 @@ def serve(quiet: bool, until_stdin_closes: bool, **given: Any) -> None:
     """Start a server. Each option can also come from MOCK_COMPUTER_<OPTION>."""
     settings = _settings(given)
 
-    gc.disable()  # imports make much that lives on, and no garbage worth looking for
+    load_server()
     import uvloop
 
     from mock_computer.server import StartError
 
-    gc.freeze()
-    gc.set_threshold(10_000)  # the default collects in the middle of every few requests
-    gc.enable()
-    sys.setswitchinterval(0.0005)  # beside a busy thread, a request waits this long several times
     console, log = Console(), logging.getLogger("mock_computer")
     log.addHandler(console)
     log.setLevel(logging.WARNING if quiet else logging.INFO)

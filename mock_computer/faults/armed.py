@@ -33,9 +33,11 @@ class ArmedFaults:
     def __init__(self) -> None:
         self.all: list[ArmedFault] = []
         self.unspent: list[ArmedFault] = []
+        self._owners: set[Session | None] = set()
 
     def arm(self, rule: FaultRule, owner: Session | None = None) -> ArmedFault:
         armed = ArmedFault(rule, owner)
+        self._owners.add(owner)
         self.all.append(armed)
         self.unspent.append(armed)
         return armed
@@ -44,6 +46,9 @@ class ArmedFaults:
         self.all, self.unspent = [], []
 
     def disarm(self, owner: Session) -> None:
+        if owner not in self._owners:
+            return
+        self._owners.remove(owner)
         self.all = [armed for armed in self.all if armed.owner is not owner]
         self.unspent = [armed for armed in self.unspent if armed.owner is not owner]
 

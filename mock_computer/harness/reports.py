@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from fastapi import Query
+from starlette.responses import Response
 from typing_extensions import TypedDict
 
 from mock_computer.domain.operations import checked_pattern
@@ -14,6 +15,7 @@ from mock_computer.harness.journal import JournaledRequest, journaled, journaled
 from mock_computer.harness.observing import history_of, observer_of
 from mock_computer.harness.timeline import timeline_text
 from mock_computer.web.call import Call
+from mock_computer.web.long_lists import long_list
 from mock_computer.web.routing import Routes
 
 routes = Routes("/__mock", ADMIN)
@@ -39,7 +41,7 @@ def seconds_of(timeout: str) -> float:
         raise invalid("timeout", f"{error}.") from None
 
 
-@routes.add("GET /projects/{id}/journal", "admin.journal")
+@routes.add("GET /projects/{id}/journal", "admin.journal", shape=JournalPage)
 async def journal(
     call: Call,
     operation: str = "",
@@ -47,7 +49,7 @@ async def journal(
     count: Annotated[int, Query(ge=0)] = 0,
     timeout: str = "5s",
     full: bool = False,
-) -> JournalPage:
+) -> Response:
     """Oldest first. With `count` it waits for that many matches, or answers with fewer."""
     try:
         checked_pattern(operation or "*")
@@ -59,11 +61,11 @@ async def journal(
         return call.project.removed or len(matching(history, operation, session)) >= count
 
     await call.reply.wait_until(enough, history.changed, seconds=seconds_of(timeout))
-    requests = [
+    requests = (
         journaled_in_full(entry, call.world.api_key) if full else journaled(entry)
         for entry in matching(history, operation, session)
-    ]
-    return JournalPage(requests=requests, dropped=history.dropped_requests)
+    )
+    return await long_list("requests", requests, dropped=history.dropped_requests)
 
 
 @routes.add("GET /projects/{id}/audit", "admin.audit")

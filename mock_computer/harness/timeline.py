@@ -3,10 +3,12 @@
 import json
 import math
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
+from mock_computer.domain.events import Fact
 from mock_computer.domain.project import Project
 from mock_computer.harness.history.entries import SessionEntry
 from mock_computer.harness.history.project import History
@@ -25,37 +27,38 @@ def request_line(entry: RequestEntry) -> str:
     return " ".join(part for part in parts if part)
 
 
-def timeline_lines(history: History) -> list[str]:
+def timeline_lines(history: History, latest: int | None = None) -> list[str]:
+    """With `latest`, only so many are spelled."""
     entries = history.requests
     addressed = {entry.session for entry in entries}
     sessions = [s for s in history.sessions.values() if s.ended is None or s in addressed]
     shown = dict.fromkeys(sessions, 0)  # how many of its events have their line
     incidents = deque(history.incidents)
 
-    def events(session: SessionEntry, stop: int) -> Iterator[str]:
+    def events(session: SessionEntry, stop: int) -> Iterator[Callable[[], str]]:
         start, shown[session] = shown[session], max(shown[session], stop)
         for fact in session.facts[max(start, stop - _LINES) : stop]:
-            yield _event_line(session.spell(fact))
+            yield partial(_event_line, session, fact)
 
-    def incidents_before(seq: float) -> Iterator[str]:
+    def incidents_before(seq: float) -> Iterator[Callable[[], str]]:
         while incidents and incidents[0].after_request < seq:
-            yield f"       incident {incidents.popleft().kind}"
+            yield partial("       incident {}".format, incidents.popleft().kind)
 
-    lines: list[str] = []
+    lines: deque[Callable[[], str]] = deque(maxlen=latest)
     for entry in entries:
         lines += incidents_before(entry.seq)
         if entry.session and entry.session in shown:
             lines += events(entry.session, entry.events_before)
-        lines.append(f"#{entry.seq:<4}{request_line(entry)}")
+        lines.append(partial(_numbered_line, entry))
     lines += incidents_before(math.inf)
     for session in sessions:
         lines += events(session, len(session.facts))
-    return lines
+    return [line() for line in lines]
 
 
 def timeline_text(project: Project, history: History) -> str:
     """The latest lines, and what each turn is waiting for now."""
-    lines = timeline_lines(history)
+    lines = timeline_lines(history, _LINES + 1)
     if len(lines) > _LINES:
         lines[:-_LINES] = ["(earlier lines are left out)"]
     for sandbox in project.sandboxes.values():
@@ -78,7 +81,12 @@ def event_gist(event: Mapping[str, Any]) -> str:
     return f"{payload['terminal_reason']} {text}" if "terminal_reason" in payload else text
 
 
-def _event_line(event: Mapping[str, Any]) -> str:
+def _numbered_line(entry: RequestEntry) -> str:
+    return f"#{entry.seq:<4}{request_line(entry)}"
+
+
+def _event_line(session: SessionEntry, fact: Fact) -> str:
+    event = session.spell(fact)
     line = (
         f"       {event['session']} event {event['event_id']} {event['type']} {event_gist(event)}"
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import random
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -10,7 +11,6 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from mock_computer.domain import ids
 from mock_computer.domain.problems import Problem
 from mock_computer.web.errors import error_response
 from mock_computer.web.hosts import hostname
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from mock_computer.settings import Settings
     from mock_computer.web.routing import Operation
 
+_request_ids = random.Random()  # they needn't be secret, and asking the system takes time
 _SPEC_VERSION = (b"x-computer-spec-version", b"1")
 
 
@@ -60,7 +61,7 @@ class Call(Request):
         self.services = services
         self.machine = machine = services.machine
         self.world = machine.world
-        self.id = ids.random("req_", 8)
+        self.id = f"req_{_request_ids.getrandbits(64):016x}"
         self.handling = Handling()
         connection, head_only = scope["state"]["connection"], scope["method"] == "HEAD"
         self.reply = Reply(send, connection, machine.database, head_only=head_only)
