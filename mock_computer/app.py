@@ -53,7 +53,10 @@ class App(FastAPI):
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if self._own_socket:  # no user has added to it, so FastAPI's layers would only cost time
             scope["app"] = self
-            await dispatch(scope, receive, send)
+            try:
+                await dispatch(scope, receive, send)
+            except asyncio.CancelledError:  # by the server's stop. uvicorn would log it as a bug.
+                return
         else:
             await super().__call__(scope, receive, send)
 

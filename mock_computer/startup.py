@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import asyncio
-import resource
 import tempfile
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mock_computer.domain.problems import Problem
 from mock_computer.domain.world import World
+from mock_computer.runtime.descriptors import raise_open_file_limit
 from mock_computer.runtime.disk import remove_tree
 from mock_computer.runtime.isolation import IsolationError
 from mock_computer.runtime.machine import Machine
@@ -23,8 +23,6 @@ from mock_computer.web.call import Services
 
 if TYPE_CHECKING:
     from mock_computer.runtime.database import Database
-
-_OPEN_FILES = 65536
 
 
 class StartError(Exception):
@@ -42,7 +40,7 @@ async def open_services(settings: Settings, library: Library | None) -> AsyncIte
         except OSError as error:  # a full disk, say
             remedy = "" if settings.data_dir else " Set TMPDIR to a writable folder with room."
             raise StartError(f"Can't set up the server's files: {error}.{remedy}") from None
-        _raise_open_file_limit()
+        raise_open_file_limit()
         yield services
 
 
@@ -97,13 +95,3 @@ async def _load(settings: Settings, folder: Path, stack: AsyncExitStack) -> tupl
 async def _cancel(task: asyncio.Task[None]) -> None:
     task.cancel()
     await asyncio.wait([task])
-
-
-def _raise_open_file_limit() -> None:
-    """At the usual 1,024, streams are reset without a word."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    for wanted in (_OPEN_FILES, 10240):  # macOS may refuse more than the latter
-        with suppress(ValueError, OSError):
-            allowed = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
-            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, allowed), hard))
-            return

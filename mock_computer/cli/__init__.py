@@ -6,6 +6,7 @@ import click
 
 from mock_computer import __version__
 from mock_computer.cli import checking, clients, exploring, scenarios, serving
+from mock_computer.runtime.descriptors import fill_standard_streams
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -27,6 +28,7 @@ for _command in (
 
 
 def main() -> None:
+    fill_standard_streams()
     try:
         status = _commands.main(prog_name="mock-computer", standalone_mode=False)
     except click.exceptions.NoArgsIsHelpError as error:

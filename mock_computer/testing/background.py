@@ -7,6 +7,7 @@ from concurrent.futures import Future
 
 import uvloop
 
+from mock_computer.runtime.descriptors import fill_standard_streams
 from mock_computer.server import Running, running
 from mock_computer.settings import Settings
 
@@ -14,6 +15,7 @@ from mock_computer.settings import Settings
 class BackgroundServer:
     def __init__(self, settings: Settings) -> None:
         """Returns once it listens. Raises StartError."""
+        fill_standard_streams()
         self._started: Future[Running] = Future()
         self._stopping: Future[None] = Future()
         self._thread = threading.Thread(

@@ -71,7 +71,13 @@ class _Outlet:
         return getattr(self._transport, name)
 
 
+class _State(ServerState):
+    stopping = False
+
+
 class Connection(HttpToolsProtocol):
+    server_state: _State
+
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self.outlet = _Outlet(transport)
@@ -83,6 +89,8 @@ class Connection(HttpToolsProtocol):
         self.lost: Signal[[]] = Signal()
         self._restart: bytes | None = None  # what a new parser gets ahead of the unread bytes
         self._unfinished_bytes = 0  # since the last whole head, or piece of a body
+        if self.server_state.stopping:  # it was accepted just before the listener closed
+            transport.abort()
         self._refusal = _UNREADABLE
 
     def connection_lost(self, exc: Exception | None) -> None:
@@ -193,7 +201,7 @@ async def accepting(listener: socket.socket, app: ASGIApp) -> AsyncIterator[None
         timeout_keep_alive=_KEEP_ALIVE_SECONDS,
     )
     config.load()
-    state = ServerState()
+    state = _State()
     server = await asyncio.get_running_loop().create_server(
         lambda: Connection(config, state, {}), sock=listener, backlog=BACKLOG
     )
@@ -201,6 +209,7 @@ async def accepting(listener: socket.socket, app: ASGIApp) -> AsyncIterator[None
         yield
     finally:
         server.close()
+        state.stopping = True
         for connection in list(state.connections):
             connection.transport.abort()
         if state.tasks:

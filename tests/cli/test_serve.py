@@ -1,13 +1,19 @@
 import errno
+import re
 import signal
 import socket
 import subprocess
+import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import httpx
 import psutil
 import pytest
+from httpx import TransportError
 
 from mock_computer import MockComputer, StartError
 from mock_computer.cli.serving import serve
@@ -18,6 +24,7 @@ from tests.support import (
     DAEMON,
     Session,
     all_end,
+    bearer,
     cli,
     eventually,
     ok,
@@ -45,6 +52,87 @@ def test_a_signal_stops_it_with_streams_open_and_leaves_nothing(tmp_path, number
         assert server.stderr.read() == ""
     all_end([job, *(child.pid for child in children)])
     assert list(tmp_path.iterdir()) == []
+
+
+def keep_busy(url, name, statuses):
+    """Each request comes on a new connection, so that some are being accepted at any moment."""
+    agent, headers = f"/v1/sessions/{name}/agent", bearer("ct_local") | {"connection": "close"}
+    with httpx.Client(base_url=url, headers=headers, timeout=60) as http, suppress(TransportError):
+        for _ in range(1000):
+            for method, path, body in (
+                ("POST", "/sessions", {"name": name}),
+                (
+                    "POST",
+                    f"{agent}/run",
+                    {"goal": "[scenario:report]", "secrets": {"A": "hunter2"}},
+                ),
+                (
+                    "POST",
+                    f"/sessions/{name}/exec",
+                    {"command": "while mkdir -p $PWD; do :; done &"},
+                ),
+                ("DELETE", f"/sessions/{name}?clean=true", None),
+            ):
+                statuses.append(http.request(method, path, json=body).status_code)
+
+
+@pytest.mark.parametrize("answers", [10, 50])
+def test_a_stop_among_requests_gives_no_500_and_leaves_nothing(tmp_path, answers):
+    statuses = []
+    with serving("--quiet", env={"TMPDIR": str(tmp_path)}) as server, ThreadPoolExecutor(4) as pool:
+        clients = [pool.submit(keep_busy, server.url, f"s{n}", statuses) for n in range(4)]
+        eventually(lambda: len(statuses) > answers, seconds=60)
+        server.terminate()
+        assert server.wait(30) == 0
+        assert "Traceback" not in server.stdout.read() + server.stderr.read()
+    assert [client.result() for client in clients] == [None] * 4
+    assert max(statuses) < 300
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_connection_that_arrives_with_the_stop_is_not_served(tmp_path):
+    with serving(env={"TMPDIR": str(tmp_path)}) as server, ExitStack() as stack:
+        next(line for line in server.stdout if "PINE_SANDBOX_API_KEY" in line)
+        server.send_signal(signal.SIGSTOP)
+        address = ("127.0.0.1", urlsplit(server.url).port)
+        clients = [stack.enter_context(socket.create_connection(address)) for _ in range(100)]
+        head = "POST /sessions HTTP/1.1\r\nHost: localhost\r\nX-Pine-Auth: ct_local\r\n\r\n"
+        for client in clients:
+            client.sendall(head.encode())
+        server.terminate()
+        server.send_signal(signal.SIGCONT)
+        assert server.wait(30) == 0
+        assert not re.search("Traceback| 500", server.stdout.read() + server.stderr.read())
+    assert list(tmp_path.iterdir()) == []
+
+
+IN_PROCESS = """
+from mock_computer import MockComputer
+with MockComputer() as server:
+    assert server.project().http.post("/sessions", json={}).status_code == 201
+"""
+
+
+@pytest.mark.parametrize("closed", ["<&-", ">&-", "2>&-", "<&- >&- 2>&-", ">/dev/full 2>&1"])
+def test_it_serves_and_stops_whichever_standard_streams_are_unusable(closed):
+    if "/dev/full" in closed and not Path("/dev/full").exists():
+        pytest.skip("there is no /dev/full")
+    shell = ["bash", "-c", f'exec "$@" {closed}', "-"]
+    with psutil.Popen([*shell, *CLI, "serve", "--port=0"], env=CLEAN_ENV) as server:
+        try:
+            listening = eventually(server.net_connections, seconds=60)[0]
+            with MockComputer.connect(f"http://127.0.0.1:{listening.laddr.port}") as joined:
+                assert Session(joined.project()).sh("echo hi") == "hi"
+        finally:
+            server.terminate()
+        assert server.wait(30) == 0
+    assert subprocess.run([*shell, sys.executable, "-c", IN_PROCESS]).returncode == 0
+
+
+def test_a_command_runs_with_all_standard_streams_closed(tmp_path):
+    command = [*CLI, "run", "--", sys.executable, "-c", "print('hi'); exit(7)"]
+    closed = ["bash", "-c", 'exec "$@" <&- >&- 2>&-', "-"]
+    assert subprocess.run([*closed, *command], env=CLEAN_ENV, cwd=tmp_path).returncode == 7
 
 
 def test_it_says_how_to_connect_and_logs_each_request_and_turn():

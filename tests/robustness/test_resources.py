@@ -116,8 +116,8 @@ def test_readers_that_do_not_read_neither_grow_the_server_nor_block_others(watch
         unread(session, f"POST {session.root}/exec", body='{"command": "yes"}') as output,
     ):
         assert download == events == output == 200
-        for _ in range(500):
-            assert session.status()["state"] == "idle"
+        for _ in range(500):  # not the status, whose large context the history would keep
+            ok(session.http.get(session.root))
 
 
 def test_a_command_that_prints_without_end_does_not_grow_the_server(watched, session):

@@ -1,5 +1,6 @@
 """Operations to fail. Each sets its scene, and returns the call, which returns what it showed."""
 
+from mock_computer.runtime import pictures
 from tests.runtime.os_errors import REASONS
 from tests.support import admin, bearer, ok
 
@@ -17,7 +18,7 @@ class TurnFailed(Exception):
 
 
 def case(*, shell=False):
-    """With `shell`, a command also looks at the outcome, and the case is played isolated too."""
+    """With `shell`, a command also looks at the outcome."""
 
     def register(function):
         CASES[function.__name__] = function, shell
@@ -37,7 +38,7 @@ def computer_id(project):
     return ok(admin(project, "GET"))["computer"]["id"]
 
 
-def incident(session, kind, **fields):
+def incident(session, kind, /, **fields):
     return lambda: answer(
         admin(session.project, "POST", "/incidents", json={"kind": kind, **fields})
     )
@@ -213,6 +214,7 @@ def delete_from_store(session):
 
 @case()
 def observe(session):
+    pictures.of_page.cache_clear()
     return lambda: answer(session.http.post(f"{session.v1}/observe"))
 
 

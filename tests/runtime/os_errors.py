@@ -28,6 +28,7 @@ ERRORS = {
 }
 REASONS = tuple(os.strerror(number) for number in (*ERRORS, errno.EAGAIN))
 ROUNDS_OF_A_LOOP = 2
+LOADED_BY_THEN = {"mock_computer.scenario.document"}  # wherever it is imported by its full name
 
 
 class Failure:
@@ -85,8 +86,9 @@ def failing(position, *, lasting):
     def called_by_the_server(*_):
         return sys._getframe(2).f_code.co_filename.startswith(PACKAGE)
 
-    def import_statement(*arguments):  # C code passes a list, and asks for what is loaded
-        return sys._getframe(2).f_code.co_filename.startswith(PACKAGE) and arguments[3] != []
+    def may_be_first_import(name, *arguments):
+        loaded = arguments[2:3] == ([],) or name in LOADED_BY_THEN  # C code passes a list
+        return not loaded and sys._getframe(2).f_code.co_filename.startswith(PACKAGE)
 
     def open_through_os(*arguments, **options):
         return (_pyio.open if _places() else real_open)(*arguments, **options)
@@ -105,6 +107,6 @@ def failing(position, *, lasting):
         fail(subprocess.Popen, "_execute_child", errno.EAGAIN)
         fail(threading.Thread, "start", RuntimeError("can't start"), called_by_the_server)
         # These two read files, but only the first time in a process.
-        fail(builtins, "__import__", errno.EMFILE, import_statement)
+        fail(builtins, "__import__", errno.EMFILE, may_be_first_import)
         fail(disk, "_known_types", errno.EMFILE)
         yield failure
