@@ -1,14 +1,17 @@
 """The variables that point a program at a project, in a way that works on this machine."""
 
+import _socket
+import json
 import os
-import socket
 import threading
 from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from urllib.parse import urlsplit
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _PATIENCE_SECONDS = 1
+_NODE_HOSTS = str(Path(__file__).with_name("hosts.cjs"))
 
 
 @cache
@@ -17,8 +20,8 @@ def subdomains_resolve() -> bool:
     found: list[str] = []
 
     def resolve() -> None:
-        with suppress(OSError):
-            found.append(socket.gethostbyname("sandbox.computer.pine.localhost"))
+        with suppress(OSError):  # beneath `socket`, which a test may have patched
+            found.append(_socket.gethostbyname("sandbox.computer.pine.localhost"))
 
     # A resolver that doesn't know the rule may wait long for a name server.
     lookup = threading.Thread(target=resolve, daemon=True)
@@ -51,6 +54,8 @@ def sdk_variables(url: str, api_key: str, *, proxy: bool | None = None) -> dict[
         "PINE_SANDBOX_API_KEY": api_key,
         "PINE_SANDBOX_CONTROL_HOST": control_host if local else f"api.pine.lvh.me:{port}",
     }
+    if proxy or not subdomains_resolve():
+        variables["NODE_OPTIONS"] = _node_options()
     direct = [*_LOOPBACK, server.hostname or "localhost"]
     given = (os.environ.get("NO_PROXY") or os.environ.get("no_proxy") or "").split(",")
     exempt = [name for name in map(str.strip, given) if name]
@@ -62,3 +67,10 @@ def sdk_variables(url: str, api_key: str, *, proxy: bool | None = None) -> dict[
     else:
         return variables
     return variables | dict.fromkeys(("NO_PROXY", "no_proxy"), ",".join(dict.fromkeys(direct)))
+
+
+def _node_options() -> str:
+    """Node's `fetch` may ignore the proxy, so Node first loads a file that resolves our names."""
+    ours = f"--require {json.dumps(_NODE_HOSTS, ensure_ascii=False)}"
+    given = os.environ.get("NODE_OPTIONS", "")
+    return given if ours in given else f"{ours} {given}".strip()

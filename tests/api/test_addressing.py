@@ -111,6 +111,7 @@ def test_the_proxy_never_forwards(api_key):
 def environment(monkeypatch):
     for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
         monkeypatch.delenv(name)
+    monkeypatch.setattr("mock_computer.testing.environment.subdomains_resolve", lambda: True)
     return monkeypatch
 
 

@@ -1,0 +1,67 @@
+"""A Node program that knows nothing of the mock reaches a Computer's own host."""
+
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from mock_computer.testing import environment
+from tests.harness.wire import needs
+from tests.support import CLEAN_ENV, cli
+
+pytestmark = needs("node")
+CLIENT = """
+import assert from "node:assert";
+import { lookup } from "node:dns/promises";
+import { once } from "node:events";
+import http from "node:http";
+import { Worker } from "node:worker_threads";
+
+const { PINE_SANDBOX_ENDPOINT: zone, PINE_SANDBOX_API_KEY: key } = process.env;
+
+async function post(url, token) {
+  const headers = { authorization: `Bearer ${token}` };
+  const response = await fetch(url, { method: "POST", headers, body: "{}" });
+  assert(response.ok, `${url}: ${response.status}`);
+  return response.json();
+}
+
+const { token } = await post(`http://api.${zone}/v1/control-token`, key);
+const { id } = await post(`http://api.${zone}/computer-sandboxes`, token);
+const url = new URL(`http://${id}.computer.${zone}/v1/coord/bind-pubkey`);
+
+const [response] = await once(http.get(url), "response");
+response.resume();
+const code = `import("node:worker_threads").then(async ({ parentPort }) =>
+  parentPort.postMessage((await fetch("${url}")).status))`;
+const [inWorker] = await once(new Worker(code, { eval: true }), "message");
+const { address } = await lookup(url.hostname);
+console.log((await fetch(url)).status, response.statusCode, inWorker, address, process.title);
+"""
+REACHED = "200 200 200 127.0.0.1 mine\n"
+
+
+@pytest.fixture
+def client(tmp_path):
+    (tmp_path / "client.mjs").write_text(CLIENT)
+    return ["node", tmp_path / "client.mjs"]
+
+
+@pytest.mark.parametrize("mode", ["--proxy", "--no-proxy"])
+def test_under_run_with_node_options_of_its_own(client, mode):
+    done = cli("run", mode, "--", *client, env={"NODE_OPTIONS": "--title=mine"})
+    assert (done.returncode, done.stdout.replace("::1", "127.0.0.1")) == (0, REACHED), done.stderr
+    assert "audit of 5 requests" in done.stderr
+
+
+def test_from_a_package_in_a_folder_with_an_awkward_name(client, project, tmp_path, monkeypatch):
+    copy = shutil.copy(environment._NODE_HOSTS, tmp_path / 'my "报告" \\ hosts.cjs')
+    monkeypatch.setattr(environment, "_NODE_HOSTS", os.fspath(copy))
+    monkeypatch.setenv("NODE_OPTIONS", "--title=mine")
+    variables = environment.sdk_variables(project.url, project.api_key, proxy=True)
+    done = subprocess.run(client, env=CLEAN_ENV | variables, capture_output=True, text=True)
+    assert done.stdout == REACHED, done.stderr
+
+    monkeypatch.setenv("NODE_OPTIONS", variables["NODE_OPTIONS"])  # as under a `run` already
+    assert environment.sdk_variables(project.url, project.api_key, proxy=True) == variables
