@@ -4,7 +4,7 @@ from typing import Any, Literal, NotRequired, cast
 
 from typing_extensions import TypedDict
 
-from mock_computer.api.turns import Authored, FileRef, LlmUsage, file_refs, llm_usage
+from mock_computer.api.turns import Authored, FileRef, LlmUsage, StoredFileRef, file_refs, llm_usage
 from mock_computer.domain import results
 from mock_computer.domain.control import Control
 from mock_computer.domain.events import Controller, EventLog, Fact
@@ -40,7 +40,7 @@ class Result(TypedDict):
     status: results.Status
     terminal_reason: str
     summary: str
-    artifacts: list[FileRef]
+    artifacts: list[FileRef | StoredFileRef]
     findings: list[ResultFinding]
     usage: Usage
     author: NotRequired[Authored]
@@ -69,11 +69,11 @@ class Event(TypedDict):
 
 
 def usage(used: results.Usage) -> Usage:
-    cost = used.tokens.cost
+    total, llm = used.tokens.total_cost, used.tokens.cost
     return {
         "llm": llm_usage(used.tokens),
         "duration": {"total_ms": used.total_ms, "active_ms": used.active_ms},
-        "cost": {"currency": "USD", "total": cost, "llm": cost, "compute": None},
+        "cost": {"currency": "USD", "total": total, "llm": llm, "compute": None},
     }
 
 

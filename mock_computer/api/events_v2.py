@@ -4,19 +4,32 @@ from typing import Any, Literal, NotRequired, cast
 
 from typing_extensions import TypedDict
 
-from mock_computer.api.turns import Authored, FileRef, LlmUsage, file_refs, llm_usage
-from mock_computer.domain import ids, results
+from mock_computer.api.turns import Authored, FileRef, LlmUsage, StoredFileRef, file_refs, llm_usage
+from mock_computer.domain import results
 from mock_computer.domain.browser import page_of
 from mock_computer.domain.control import Control
-from mock_computer.domain.events import Controller, EventLog, Fact
+from mock_computer.domain.events import Controller, EventLog, Fact, activity_id
 from mock_computer.domain.times import rfc3339
 
-_ACTIVITIES = ("step", "visit", "write", "command_started", "command", "command_interrupted")
+_ACTIVITIES = (
+    "activity",
+    "step",
+    "visit",
+    "write",
+    "command_started",
+    "command",
+    "command_interrupted",
+)
 _TYPES = {"reasoning": "progress", "screenshot": "frame"} | dict.fromkeys(_ACTIVITIES, "activity")
 
 
 class TurnDuration(TypedDict):
     total_ms: int
+
+
+class AdditionalCharge(TypedDict):
+    description: str
+    amount: float | None
 
 
 class TurnCost(TypedDict):
@@ -25,6 +38,7 @@ class TurnCost(TypedDict):
     llm: float | None
     compute: float | None
     additional: float | None
+    additional_details: NotRequired[list[AdditionalCharge]]
 
 
 class TurnUsage(TypedDict):
@@ -36,7 +50,7 @@ class TurnUsage(TypedDict):
 class TurnResult(TypedDict):
     terminal_reason: str
     summary: str
-    artifacts: list[FileRef]
+    artifacts: list[FileRef | StoredFileRef]
     usage: TurnUsage
     author: NotRequired[Authored]
 
@@ -57,12 +71,19 @@ class TurnEvent(TypedDict):
 
 
 def usage(used: results.Usage) -> TurnUsage:
-    cost = used.tokens.cost
-    return {
-        "llm": llm_usage(used.tokens),
-        "duration": {"total_ms": used.total_ms},
-        "cost": {"currency": "USD", "total": cost, "llm": cost, "compute": None, "additional": 0},
-    }
+    tokens = used.tokens
+    cost = TurnCost(
+        currency="USD",
+        total=tokens.total_cost,
+        llm=tokens.cost,
+        compute=None,
+        additional=tokens.additional_cost,
+    )
+    if tokens.charges:
+        cost["additional_details"] = [
+            {"description": each.description, "amount": each.amount} for each in tokens.charges
+        ]
+    return {"llm": llm_usage(tokens), "duration": {"total_ms": used.total_ms}, "cost": cost}
 
 
 def result(finished: results.Result) -> TurnResult:
@@ -89,14 +110,28 @@ def event(log: EventLog, fact: Fact) -> TurnEvent:
         "computer_id": session.parent.computer.id,
         "turn_id": fact.turn_id,
         "ts": rfc3339(fact.at),
-        "type": fact.data["type"] if fact.kind == "emitted" else _TYPES.get(fact.kind, fact.kind),
+        "type": _type(fact),
         "controller": fact.controller,
         "mode_epoch": fact.mode_epoch,
-        "payload": _payload(fact),
+        "payload": _frame(log, fact) if fact.kind == "screenshot" else _payload(fact),
     }
     if fact.redactions:
         shown["redactions"] = list(fact.redactions)
     return shown
+
+
+def _type(fact: Fact) -> str:
+    return str(fact.data["type"]) if fact.kind == "emitted" else _TYPES.get(fact.kind, fact.kind)
+
+
+def _frame(log: EventLog, fact: Fact) -> dict[str, Any]:
+    """It shows the browser's step that came right before it, if one did."""
+    frame = {**fact.data, "observed_at": rfc3339(fact.at)}
+    before = log.facts[log.position_after(fact.id) - 2]
+    step = _payload(before) if _type(before) == "activity" else None
+    if isinstance(step, dict) and step.get("kind") == "browser":
+        frame["activity"] = step
+    return frame
 
 
 def _payload(fact: Fact) -> object:
@@ -105,13 +140,11 @@ def _payload(fact: Fact) -> object:
     if fact.usage:
         return {"usage": usage(fact.usage)}
     if fact.kind in _ACTIVITIES:
-        activity_id = fact.data.get("activity_id") or ids.of_activity(fact.turn_id, fact.id)
-        return {"activity_id": activity_id, "state": "completed", **_activity(fact.kind, fact.data)}
+        activity = _activity(fact.kind, fact.data)
+        return {"activity_id": activity_id(fact), "state": "completed", **activity}
     match fact.kind:
         case "emitted":
             return fact.data["payload"]
-        case "screenshot":
-            return {**fact.data, "observed_at": rfc3339(fact.at)}
         case "input" if not fact.data["attachments"]:
             return {key: value for key, value in fact.data.items() if key != "attachments"}
     return fact.data
@@ -119,6 +152,8 @@ def _payload(fact: Fact) -> object:
 
 def _activity(kind: str, data: dict[str, Any]) -> dict[str, Any]:
     match kind:
+        case "activity":
+            return data
         case "step":
             return {"kind": "tool", "title": data["text"]}
         case "visit":

@@ -1,7 +1,7 @@
 """What both generations of the agent API share: asking for work, and the shapes of its yield."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NotRequired
+from typing import Any, Literal, NotRequired
 
 from pydantic import ValidationError, field_validator
 from typing_extensions import TypedDict
@@ -73,6 +73,12 @@ class FileRef(TypedDict):
     modified_at: str
 
 
+class StoredFileRef(TypedDict):
+    root: Literal["artifact_store"]
+    relative_path: str
+    computer_id: str
+
+
 class Authored(TypedDict):
     draft: NotRequired[dict[str, Any]]
     questions: NotRequired[list[str]]
@@ -89,8 +95,12 @@ def llm_usage(tokens: Tokens) -> LlmUsage:
     }
 
 
-def file_refs(result: Result) -> list[FileRef]:
-    return [
+def file_refs(result: Result) -> list[FileRef | StoredFileRef]:
+    stored = [
+        StoredFileRef(root="artifact_store", relative_path=file.path, computer_id=file.computer_id)
+        for file in result.ending.stored
+    ]
+    delivered = [
         FileRef(
             root="workdir",
             relative_path=file.path,
@@ -101,6 +111,7 @@ def file_refs(result: Result) -> list[FileRef]:
         )
         for file in result.files
     ]
+    return [*delivered, *stored]
 
 
 def _select(call: Call, run: Run) -> Selection:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import zlib
 from bisect import bisect_right
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Literal
@@ -26,7 +26,7 @@ Controller = Literal["agent", "human"]
 TaskState = Literal["idle", "running", "paused"]
 
 ActionKind = Literal[
-    "reasoning", "step", "visit", "write", "screenshot", "command_started", "emitted"
+    "reasoning", "step", "visit", "write", "screenshot", "command_started", "activity", "emitted"
 ]
 ControlKind = Literal["controller_changed", "idle_changed", "handoff_completed", "handoff_failed"]
 FactKind = Literal[
@@ -64,6 +64,32 @@ class Fact:
 
     def __post_init__(self) -> None:
         self.data = frozen(self.data)
+
+
+def activity_id(fact: Fact) -> str:
+    """Only an activity's later facts hold it."""
+    return fact.data.get("activity_id") or ids.of_activity(fact.turn_id, fact.id)
+
+
+def interruptions(facts: Iterable[Fact], now: int) -> list[Fact]:
+    """An outcome for each activity that these leave running."""
+    running: dict[str, Fact] = {}
+    for fact in facts:
+        if fact.kind == "command_started" or (
+            fact.kind == "activity" and fact.data["state"] == "running"
+        ):
+            running[activity_id(fact)] = fact
+        elif "activity_id" in fact.data:
+            running.pop(fact.data["activity_id"], None)
+    return [
+        Fact(
+            "activity" if fact.kind == "activity" else "command_interrupted",
+            now,
+            fact.data | {"activity_id": name, "state": "interrupted"},
+            redactions=fact.redactions,
+        )
+        for name, fact in running.items()
+    ]
 
 
 class EventLog(Record):

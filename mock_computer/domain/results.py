@@ -26,12 +26,47 @@ REASON_OF_STATUS: dict[Status, str] = {"ok": "completed", "partial": "budget", "
 
 
 @dataclass(frozen=True, slots=True)
+class Charge:
+    """A cost besides the model's."""
+
+    description: str
+    amount: float | None  # none while it isn't known
+
+
+def _merged(earlier: tuple[Charge, ...], later: tuple[Charge, ...]) -> tuple[Charge, ...]:
+    """Amounts of one description add up, and a known one settles an unknown one."""
+    amounts = {(each.description, each.amount is None): each.amount for each in earlier}
+    for charge in later:
+        if charge.amount is None:
+            amounts[charge.description, True] = None
+        else:
+            amounts.pop((charge.description, True), None)
+            before = amounts.get((charge.description, False)) or 0
+            amounts[charge.description, False] = round(before + charge.amount, 10)
+    return tuple(Charge(description, amount) for (description, _), amount in amounts.items())
+
+
+def _sum_if_known(amounts: list[float | None]) -> float | None:
+    known = [amount for amount in amounts if amount is not None]
+    return round(sum(known), 10) if len(known) == len(amounts) else None
+
+
+@dataclass(frozen=True, slots=True)
 class Tokens:
     input: int = 0
     output: int = 0
     cache_read: int = 0
     cache_write: int = 0
-    cost: float | None = None
+    cost: float | None = None  # of the tokens
+    charges: tuple[Charge, ...] = ()
+
+    @property
+    def additional_cost(self) -> float | None:
+        return _sum_if_known([charge.amount for charge in self.charges])
+
+    @property
+    def total_cost(self) -> float | None:
+        return _sum_if_known([self.cost, self.additional_cost])
 
     @property
     def total(self) -> int:
@@ -45,6 +80,7 @@ class Tokens:
             self.cache_read + other.cache_read,
             self.cache_write + other.cache_write,
             round(sum(costs), 10) if costs else None,
+            _merged(self.charges, other.charges) if other.charges else self.charges,
         )
 
 
@@ -65,11 +101,20 @@ class FileRef:
 
 
 @dataclass(frozen=True, slots=True)
+class StoredRef:
+    """A file in a Computer's artifact store."""
+
+    computer_id: str
+    path: str
+
+
+@dataclass(frozen=True, slots=True)
 class Ending:
     reason: str
     status: Status
     summary: str
     findings: tuple[tuple[str, Any], ...] = ()
+    stored: tuple[StoredRef, ...] = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "findings", frozen(self.findings))

@@ -183,6 +183,7 @@ class Task(Record):
         work.update()
 
     def append(self, fact: Fact, redaction: Redaction | None = None) -> None:
+        """It belongs to the turn in progress, unless it names one that has ended."""
         if fact.kind in _UNSEEN[self.generation]:
             return
         control, work = self.parent.control, self.works[-1]
@@ -190,10 +191,11 @@ class Task(Record):
         fact.controller, fact.mode_epoch = control.controller, control.mode_epoch
         if redaction and redaction.names:
             fact.redactions = tuple(sorted(redaction.names))
-        if work.in_progress:
+        current = work.in_progress and not fact.turn_id
+        if current:
             fact.turn_id = work.turn_id
         self.log.append(fact)
-        if work.in_progress:
+        if current:
             work.leg.cover(fact)
 
     def _drop_question(self) -> None:

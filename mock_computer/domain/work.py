@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from mock_computer.domain import ids
 from mock_computer.domain.author import Lesson
 from mock_computer.domain.clock import Timer
-from mock_computer.domain.events import ActionKind, Fact
+from mock_computer.domain.events import ActionKind, Fact, interruptions
 from mock_computer.domain.records import Record
 from mock_computer.domain.results import Ending, FileRef, Result, Tokens, Usage
 from mock_computer.domain.secrets import Redaction, Secrets
@@ -168,7 +168,7 @@ class Work(Record):
         self.open_leg({"kind": "answer", "text": shown}, redaction)
         self._log_running()
 
-    def report(self, kind: ActionKind, texts: dict[str, Any], **structure: object) -> None:
+    def report(self, kind: ActionKind, texts: dict[str, Any], /, **structure: object) -> None:
         """Logs something that the agent did. Secrets are removed from `texts` alone."""
         self.state = state_after(self.state, "act")
         redaction = self.session.secrets.redaction()
@@ -177,10 +177,20 @@ class Work(Record):
 
     def spend(self, tokens: Tokens) -> None:
         self.state = state_after(self.state, "act")
+        self.settle(tokens, self.leg)
+
+    def settle(self, tokens: Tokens, leg: Leg) -> None:
+        """Adds what was spent during `leg`, even if its turn has ended since."""
         self.tokens += tokens
-        self.leg.tokens += tokens
-        self.parent.append(Fact("usage", self.clock.now(), {}, usage=self.usage))
-        if self.max_tokens is not None and self.tokens.total > self.max_tokens:
+        leg.tokens += tokens
+        last, turn_id = (leg, leg.id) if self.parent.questions_end_turns else (self.leg, self.id)
+        if last.result:
+            usage = replace(last.result.usage, tokens=last.result.usage.tokens + tokens)
+            last.result = replace(last.result, usage=usage)
+            self.parent.append(Fact("usage", self.clock.now(), {}, turn_id=turn_id, usage=usage))
+        else:
+            self.parent.append(Fact("usage", self.clock.now(), {}, usage=self.usage))
+        if self.in_progress and self.max_tokens is not None and self.tokens.total > self.max_tokens:
             summary = f"The turn used more than its budget of {self.max_tokens} tokens."
             self.stop(Ending.because("budget", summary))
 
@@ -260,6 +270,9 @@ class Work(Record):
         now = self.clock.now()
         files = tuple(replace(file, path=redaction.text(file.path)) for file in files)
         result = Result(ending, self.usage, files)
+        log = self.parent.log
+        for fact in interruptions(log.facts[log.position_after(self.leg.first_event_id) :], now):
+            self.parent.append(fact)
         self.parent.append(Fact("usage_finalized", now, {}, usage=result.usage))
         self.parent.append(Fact("result", now, {}, task_state="idle", result=result), redaction)
         self.leg.result = result

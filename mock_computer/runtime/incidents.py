@@ -11,6 +11,7 @@ IncidentKind = Literal[
     "lose_terminal",
     "reject_tokens",
     "expire_lease",
+    "stop_sandbox",
     "lose_sandbox",
     "fail_sandbox",
     "spend_limit",
@@ -45,6 +46,8 @@ def cause(
             sandbox.tokens_rejected = True
         case "expire_lease":
             sandbox.lease_expired = True
+        case "stop_sandbox":
+            sandbox.stop()
         case "lose_sandbox":
             sandbox.release(lost=True)
         case "fail_sandbox":

@@ -2,27 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import asdict
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from mock_computer.domain.artifacts import check_filename
 from mock_computer.domain.clock import Timer
 from mock_computer.domain.problems import Problem, invalid
-from mock_computer.domain.results import Tokens
+from mock_computer.domain.results import Charge, Tokens
 from mock_computer.domain.times import format_duration
 from mock_computer.runtime import incidents, pictures
-from mock_computer.scenario import commands
+from mock_computer.scenario import commands, storing
 from mock_computer.scenario.steps import (
+    Activity,
     Ask,
     Content,
     Download,
     Emit,
+    Incident,
     Screenshot,
+    Spending,
     Step,
     WaitForSteer,
     Write,
 )
-from mock_computer.scenario.templates import render_data
+from mock_computer.scenario.templates import Template, render_data
 
 if TYPE_CHECKING:
     from mock_computer.scenario.playback import Playback
@@ -39,6 +44,8 @@ async def carry_out(playback: Playback, step: Step) -> None:
             text = playback.render(value)
             work.report(verb, {"text": text})
             playback.note(verb, text)
+        case "activity":
+            _activity(playback, value)
         case "shell":
             env = {name: playback.render(text) for name, text in value.env.items()}
             commands.check_enabled(playback.machine)
@@ -47,6 +54,17 @@ async def carry_out(playback: Playback, step: Step) -> None:
             playback.bind(value.bind, ran)
         case "write":
             _write(playback, value)
+        case "store":
+            path, data = _store_path(playback, value.path), _content(playback, value)
+            storing.save(playback.machine.disk, session, path, data)
+            playback.activities.report(f"Save {path} to the artifact store", kind="file")
+            playback.note("store", {"path": path, "content": _without_secrets(playback, data)})
+        case "read_store":
+            path = _store_path(playback, value.path)
+            playback.bind(value.bind, storing.read(playback.machine.disk, session, path))
+            title = f"Read {path} from the artifact store"
+            playback.activities.report(title, kind="file")
+            playback.note("activity", {"title": title, "kind": "file"})  # a replay needs no file
         case "visit":
             url = playback.render(value)
             session.browser.navigate(work.redaction().text(url))
@@ -57,9 +75,7 @@ async def carry_out(playback: Playback, step: Step) -> None:
         case "download":
             _download(playback, value)
         case "usage":
-            cache = value.cache_read_tokens, value.cache_write_tokens
-            playback.note("usage", value.model_dump(exclude_defaults=True))
-            work.spend(Tokens(value.input_tokens, value.output_tokens, *cache, cost=value.cost))
+            _spend(playback, value)
         case "wait":
             await _wait(playback, value)
         case "hold":
@@ -82,8 +98,7 @@ async def carry_out(playback: Playback, step: Step) -> None:
                 "user_click", "human", idle_paused=value is None, idle_deadline=deadline
             )
         case "incident":
-            playback.note("incident", value)
-            incidents.cause(value, session.parent, session)
+            _incident(playback, value)
         case "emit":
             _emit(playback, value)
         case _:
@@ -92,14 +107,69 @@ async def carry_out(playback: Playback, step: Step) -> None:
 
 def check(playback: Playback, step: Step) -> None:
     """Raises what a literal step is sure to raise when it plays."""
+    session = playback.work.session
     if step.shell:
         commands.check_enabled(playback.machine)
     elif step.write:
-        playback.machine.workspace(playback.work.session).check_writable(step.write.path.source)
+        playback.machine.workspace(session).check_writable(step.write.path.source)
+    elif step.store:
+        storing.check(session, step.store.path.source, "read_write")
+    elif step.read_store:
+        storing.check(session, step.read_store.path.source, "read_only")
+    elif step.finish:
+        storing.references(session, (path.source for path in step.finish.stored or ()))
     elif step.download:
         check_filename(step.download.filename.source)
     elif step.screenshot and step.screenshot.base64 is not None:
         _own_picture(playback, step.screenshot.base64)
+
+
+def _store_path(playback: Playback, path: Template) -> str:
+    return playback.work.redaction().text(playback.render(path))
+
+
+def _later(playback: Playback, delay: int, action: Callable[[], object]) -> None:
+    """Even once the turn has ended, but not its session."""
+    session = playback.work.session
+    timer = Timer(session.clock, lambda: session.removed or action())
+    timer.set(session.clock.now() + delay)
+
+
+def _activity(playback: Playback, activity: Activity) -> None:
+    title = playback.render(activity.title)
+    name = playback.render(activity.id) if activity.id else None
+    facts = render_data(activity.facts, playback.names()) if activity.facts else None
+    kind, state = activity.kind, activity.state
+    playback.activities.report(title, kind=kind, state=state, name=name, facts=facts)
+    noted = activity.model_dump(include={"kind", "state"}, exclude_defaults=True)
+    playback.note("activity", {"title": title, **noted, "id": name, "facts": facts})
+
+
+def _spend(playback: Playback, spending: Spending) -> None:
+    work, leg = playback.work, playback.work.leg
+    charges = tuple(
+        Charge(work.redaction().text(playback.render(each.description)), each.amount)
+        for each in spending.additional
+    )
+    cache = spending.cache_read_tokens, spending.cache_write_tokens
+    tokens = Tokens(spending.input_tokens, spending.output_tokens, *cache, spending.cost, charges)
+    noted = spending.model_dump(exclude={"additional"}, exclude_defaults=True)
+    listed = [{key: v for key, v in asdict(each).items() if v is not None} for each in charges]
+    playback.note("usage", noted | {"additional": listed or None})
+    if spending.after:
+        _later(playback, spending.after, lambda: work.settle(tokens, leg))
+    else:
+        work.spend(tokens)
+
+
+def _incident(playback: Playback, incident: Incident) -> None:
+    session = playback.work.session
+    playback.note("incident", incident.model_dump() if incident.after else incident.kind)
+    cause = partial(incidents.cause, incident.kind, session.parent, session)
+    if incident.after:
+        _later(playback, incident.after, cause)
+    else:
+        cause()
 
 
 def _without_secrets(playback: Playback, data: bytes) -> bytes:

@@ -67,14 +67,17 @@ def _works(events: list[Event]) -> list[list[Event]]:
     for event in events:
         turns.setdefault(event.turn_id, []).append(event)
     works: list[list[Event]] = []
+    asked = False
     for turn in turns.values():
-        # Usage may come late, and a scenario can't send anything after its result.
-        turn.sort(key=lambda event: event.type == "result")
+        # A scenario can send nothing but usage after its result.
+        end = next((at for at, event in enumerate(turn) if event.type == "result"), len(turn))
+        turn[end:] = sorted(turn[end:], key=lambda e: {"result": 1, "usage": 2}.get(e.type, 0))
         answers = turn[0].type == "input" and turn[0].field("kind") == "answer"
-        if answers and works and works[-1][-1].field("terminal_reason") == "needs_input":
+        if answers and asked:
             works[-1] += turn
         else:
             works.append(turn)
+        asked = any(event.field("terminal_reason") == "needs_input" for event in turn[end:])
     return works
 
 

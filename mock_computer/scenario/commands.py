@@ -29,14 +29,11 @@ async def run(machine: Machine, work: Work, script: str, env: Mapping[str, str])
     activity_id = ids.of_activity(work.turn_id, work.leg.last_event_id)
     printed = await _follow(command, machine, work)
     exit_code = await command.wait()
-    if work.over:
+    if work.ending:
         raise Stopped
 
     redaction = work.redaction()
     data: dict[str, Any] = {"command": redaction.text(script), "activity_id": activity_id}
-    if work.stopping:
-        work.parent.append(Fact("command_interrupted", work.clock.now(), data), redaction)
-        raise Stopped
     output = printed.decode(errors="replace")
     shown = redaction.text(output)
     if len(printed) >= _KEPT:

@@ -27,9 +27,25 @@ class _Question(BaseModel):
     context: Any = None
 
 
+class _Charge(BaseModel):
+    description: str = ""
+    amount: FiniteFloat | None = None
+
+
 class _Cost(BaseModel):
     total: FiniteFloat | None = None
     llm: FiniteFloat | None = None
+    additional: FiniteFloat | None = None
+    additional_details: list[_Charge] | None = None
+
+    @property
+    def charges(self) -> list[_Charge]:
+        """Where a cost doesn't list them, they are what the model's share leaves of it."""
+        rest = self.additional
+        if rest is None and self.total is not None and self.llm is not None:
+            rest = round(self.total - self.llm, 10)
+        unlisted = [_Charge(description="Additional charges", amount=rest)] if rest else []
+        return self.additional_details or unlisted
 
 
 class _Tokens(BaseModel):
@@ -89,6 +105,8 @@ class _Replay:
         self._notes: dict[str, None] = {}
         self._written: set[str] = set()
         self._spent: dict[str, float] = {}
+        self._charged: dict[str, float] = {}
+        self._ended: Event | None = None  # the latest turn's result
         self._begun = self._asking = False
         self._takeover: dict[str, Any] | None = None
         self._unplayed = 0  # milliseconds that no step stands for yet
@@ -97,6 +115,9 @@ class _Replay:
             self._note("The capture begins in the middle of the turn.")
         latest = None
         for event in events:
+            if self._ended and event.type == "usage":
+                self._settle(event, self._ended)
+                continue
             if event.ts:
                 now = round(event.ts.timestamp() * 1000)
                 if latest is not None and not self._asking:
@@ -135,6 +156,7 @@ class _Replay:
                 self._spend(spent.usage or spent, always=event.type == "usage")
             case "result":
                 self._end(event.payload_as(_Result))
+                self._ended = event
             case "screenshot" | "frame":
                 self._note("Screenshots are drawn anew. `screenshot: {from: FILE}` shows your own.")
                 self._add("screenshot", {})
@@ -153,6 +175,8 @@ class _Replay:
             self._add("wait_for_steer", {})
         elif kind == "answer":
             self._asking = False
+            if self._ended:  # on /v2 each turn counts from zero
+                self._spent, self._charged, self._ended = {}, {}, None
 
     def _change_control(self, human: bool) -> None:
         if human and not self._takeover:
@@ -172,25 +196,41 @@ class _Replay:
         self._asking = True
 
     def _spend(self, usage: _Usage, *, always: bool = False) -> None:
+        if (added := self._added(usage)) or always:
+            self._add("usage", added)
+
+    def _settle(self, event: Event, ended: Event) -> None:
+        spent = event.payload_as(_Spent)
+        delay = round((event.ts - ended.ts).total_seconds() * 1000) if event.ts and ended.ts else 0
+        late = self._added(spent.usage or spent) | {"after": format_duration(max(delay, 1))}
+        self._steps.insert(len(self._steps) - self._asking, {"usage": late})
+
+    def _added(self, usage: _Usage) -> dict[str, Any]:
         """Events hold running totals, and steps what is added."""
         totals = {key: getattr(usage.llm, key, None) for key in _TOKENS}
         if usage.cost:
-            totals["cost"] = usage.cost.llm if usage.cost.total is None else usage.cost.total
-        added = {
+            totals["cost"] = usage.cost.total if usage.cost.llm is None else usage.cost.llm
+        added: dict[str, Any] = {
             key: round(total - self._spent.get(key, 0), 10)
             for key, total in totals.items()
             if total is not None and total > self._spent.get(key, -1 if key == "cost" else 0)
         }
         self._spent |= {key: totals[key] or 0 for key in added}
-        if added or always:
-            self._add("usage", added)
+        for charge in usage.cost.charges if usage.cost else ():
+            step: dict[str, Any] = {"description": escape(charge.description)}
+            if charge.amount is not None:
+                if charge.amount <= (before := self._charged.get(charge.description, 0)):
+                    continue
+                self._charged[charge.description] = charge.amount
+                step["amount"] = round(charge.amount - before, 10)
+            added.setdefault("additional", []).append(step)
+        return added
 
     def _end(self, result: _Result) -> None:
         self._spend(result.usage or _Usage())
         paths = [path for file in result.artifacts or () if (path := self._stand_in(file))]
         if result.terminal_reason == "needs_input":
             self._ask(_Question(question=result.summary or ""))
-            self._spent = {}  # on /v2 each turn counts from zero
             return
         if self._takeover:  # the turn was canceled meanwhile
             self._change_control(human=False)

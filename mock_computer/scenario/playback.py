@@ -13,14 +13,21 @@ from typing import Any
 
 from mock_computer.domain.author import Lesson
 from mock_computer.domain.problems import Problem, invalid, machine_refused
-from mock_computer.domain.results import REASON_OF_STATUS, STATUS_OF_REASON, Ending, FileRef
+from mock_computer.domain.results import (
+    REASON_OF_STATUS,
+    STATUS_OF_REASON,
+    Ending,
+    FileRef,
+    StoredRef,
+)
 from mock_computer.domain.signals import Signal
 from mock_computer.domain.skills import NAME_PATTERN
 from mock_computer.domain.task import Run
 from mock_computer.domain.times import format_duration
 from mock_computer.domain.work import Work
 from mock_computer.runtime.machine import Machine
-from mock_computer.scenario import actions, handed
+from mock_computer.scenario import actions, handed, storing
+from mock_computer.scenario.activities import Activities
 from mock_computer.scenario.library import Selection
 from mock_computer.scenario.schema import Learn
 from mock_computer.scenario.steps import Outcome, Step
@@ -54,11 +61,12 @@ class Playback:
         self.waiter = Waiter(work, machine.clock_driver(work.session.project))
         self.steps_played = 0
         self.steers_taken = 0
+        self.activities = Activities(work)
         self.transcript = Transcript()
         self.caught_up: Signal[[]] = Signal()  # with the handed steps
         self.failed_on_handed = False
         self._steers_noted = 0
-        self._live = False
+        self.is_live = False
         self._scenario = selection.scenario
         self._script = script = selection.scenario.script
         self._place: Place = ()
@@ -116,8 +124,8 @@ class Playback:
 
     async def go_live(self) -> None:
         """Only the turn's end leads out of here."""
-        if not self._live:
-            self._live = True
+        if not self.is_live:
+            self.is_live = True
             while True:
                 await self.waiter.until(lambda: self._handed, "its next steps", self._steps_arrived)
                 await self._play_handed()
@@ -270,6 +278,7 @@ class Playback:
 
         self._note_leftovers()
         self._name_files([self.render(path) for path in chosen("artifacts") or ()])
+        stored = self._stored([self.render(path) for path in chosen("stored") or ()])
         findings = render_data(chosen("findings") or {}, self.names())
         # Either implies the other, so they are overridden as a pair.
         pair = finish if finish and (finish.status or finish.terminal_reason) else result
@@ -285,8 +294,17 @@ class Playback:
         outcome = {"summary": summary, "findings": findings or None}
         if (reason, status) != ("completed", "ok"):
             outcome |= {"terminal_reason": reason, "status": status}
-        self.note("finish", outcome | {"artifacts": list(self.files) or None})
-        return Ending(reason, status, summary, tuple(findings.items()))
+        files = {"artifacts": list(self.files), "stored": [file.path for file in stored]}
+        self.note("finish", outcome | {key: paths for key, paths in files.items() if paths})
+        return Ending(reason, status, summary, tuple(findings.items()), stored)
+
+    def _stored(self, paths: Sequence[str]) -> tuple[StoredRef, ...]:
+        work = self.work
+        shown = list(map(work.redaction().text, paths))
+        stored = storing.references(work.session, shown)
+        for path in sorted(set(shown) - {file.path for file in stored}):
+            log.warning("Scenario %s names %r, which isn't in the store.", work.scenario, path)
+        return stored
 
     def _note_leftovers(self) -> None:
         """Keeps what a turn cut short leaves up to date, as far as its names are known by now."""

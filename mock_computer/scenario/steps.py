@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from difflib import get_close_matches
 from functools import cached_property
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
 from pydantic.json_schema import JsonSchemaValue
@@ -32,6 +32,8 @@ from mock_computer.scenario.fields import (
     optional,
 )
 
+Dollars = Annotated[float, Field(ge=0, le=10**12, allow_inf_nan=False)]
+
 EVENT_TYPE = "^[!-~]{1,100}$"  # it goes on a stream's `event:` line
 _OWN_STEPS = {"result": "finish", "needs_input": "ask"}
 _CONTENTS = ("text", "base64", "from")
@@ -54,6 +56,7 @@ class Outcome(Part):
 
     summary: Text | None = optional("What the agent says that it did.")
     artifacts: tuple[Text, ...] | None = optional("Files of the working directory to deliver.")
+    stored: tuple[Text, ...] | None = optional("Files of the artifact store to list.")
     findings: dict[str, TypedData] | None = optional("Keys and values. Only /v1 shows them.")
     status: Status | None = optional("Implies a `terminal_reason`. The default is `ok`.")
     terminal_reason: Verbatim | None = optional(
@@ -106,6 +109,38 @@ class Write(Content):
     path: Text = Field(description="Where, under the working directory. Folders are made.")
 
 
+class Store(Content):
+    path: Text = Field(description="Where, in the Computer's artifact store.")
+
+
+class ReadStore(Part):
+    shorthand = "path"
+
+    path: Text = Field(description="A file in the Computer's artifact store.")
+    bind: Binding | None = optional("A name for its text.", alias="as")
+
+
+class Activity(Part):
+    shorthand = "title"
+
+    title: Text = Field(description="What the agent does, as an imperative.")
+    kind: Literal["browser", "command", "file", "skill", "tool"] | None = optional(
+        "The default is `tool`."
+    )
+    state: Literal["running", "completed", "failed", "declined", "interrupted"] = Field(
+        default="completed", description="One that is `running` gets its outcome from a later step."
+    )
+    id: Text | None = optional("Says which running activity is meant. The default is the title.")
+    facts: dict[str, TextData] | None = optional("Such as `skill: {name}` or `page: {title, url}`.")
+
+
+class Incident(Part):
+    shorthand = "kind"
+
+    kind: IncidentKind = Field(description="What happens.")
+    after: Duration | None = optional("It happens this much later, even after the turn.")
+
+
 class Download(Content):
     filename: Text = Field(description="The download's name.")
     after: Duration | None = optional("It lands this much later, even after the turn.")
@@ -123,14 +158,19 @@ class Screenshot(Part):
         return self
 
 
+class Additional(Part):
+    description: Text = Field(description="What is charged for.")
+    amount: Dollars | None = optional("US dollars. Without it, the amount isn't known yet.")
+
+
 class Spending(Part):
     input_tokens: Count = Field(default=0, description="Input tokens to add.")
     output_tokens: Count = Field(default=0, description="Output tokens to add.")
     cache_read_tokens: Count = Field(default=0, description="Cache reads to add.")
     cache_write_tokens: Count = Field(default=0, description="Cache writes to add.")
-    cost: Annotated[float, Field(ge=0, le=10**12, allow_inf_nan=False)] | None = optional(
-        "US dollars to add."
-    )
+    cost: Dollars | None = optional("US dollars to add for the model.")
+    additional: tuple[Additional, ...] = Field(default=(), description="Other charges to add.")
+    after: Duration | None = optional("It is added this much later, even after the turn.")
 
 
 class Ask(Part):
@@ -188,8 +228,11 @@ class Step(Part):
 
     reasoning: Text | None = optional("Thinks aloud.")
     step: Text | None = optional("Says what it is doing.")
+    activity: Activity | None = optional("Reports an activity of any kind, in any state.")
     shell: Shell | None = optional("Runs a real bash command.")
     write: Write | None = optional("Writes a file under the working directory.")
+    store: Store | None = optional("Saves a file in the Computer's artifact store.")
+    read_store: ReadStore | None = optional("Reads a text from the Computer's artifact store.")
     visit: Text | None = optional("Points the active tab at this URL.")
     screenshot: Screenshot | None = optional("Shows the active tab, or a picture of yours.")
     download: Download | None = optional("Downloads a file with the browser.")
@@ -201,7 +244,7 @@ class Step(Part):
     live: Live | None = optional("Plays the steps that it is handed, until one is `finish`.")
     remember: dict[str, TextData] | None = optional("Adds to the memory, which outlasts the turn.")
     takeover: Duration | None = optional("A person takes control, for this long or until released.")
-    incident: IncidentKind | None = optional("Something happens to this session's Computer.")
+    incident: Incident | None = optional("Something happens to this session's Computer.")
     emit: Emit | None = optional("Sends any other event.")
     condition: Expression | None = optional("A Jinja expression, without braces.", alias="if")
     then: tuple[Step, ...] = Field(default=(), description="Steps for when `if` holds.")

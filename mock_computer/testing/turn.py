@@ -85,11 +85,12 @@ class Turn:
         summary: str | None = None,
         *,
         artifacts: Sequence[str] | None = None,
+        stored: Sequence[str] | None = None,
         findings: Mapping[str, Any] | None = None,
         status: Literal["ok", "partial", "failed"] | None = None,
         terminal_reason: str | None = None,
     ) -> None:
-        files = {"artifacts": artifacts}
+        files = {"artifacts": artifacts, "stored": stored}
         ending = {"status": status, "terminal_reason": terminal_reason}
         self.play({"finish": {"summary": summary, "findings": findings, **files, **ending}})
 

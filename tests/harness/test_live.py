@@ -256,7 +256,7 @@ def replayed(server, original, text, client, name="saved"):
     """The events and artifacts of the original and of its replay, given the same client."""
     project = server.project(clock="manual")
     project.add_scenario(name, text)
-    session = Session(project, generation=original.generation)
+    session = Session(project, generation=original.generation, artifact_access="read_write")
     client(session)
     outcomes = [
         (each.history(), [(a["filename"], content(each, a)) for a in each.artifacts()])
@@ -269,7 +269,10 @@ def replayed(server, original, text, client, name="saved"):
 ODD = "no\r\n{{ a }} {% b %} 1e3 \x85 \U0001f600 # x: \x00 "
 
 
-def test_a_saved_turn_plays_the_same_again(server, project, any_session):
+@pytest.mark.parametrize("generation", [1, 2])
+def test_a_saved_turn_plays_the_same_again(server, project, generation):
+    any_session = Session(project, generation=generation, artifact_access="read_write")
+    project.store_write("request", "")
     any_session.run("Total the ledger")
     turn = project.next_turn()
     turn.play(
@@ -279,6 +282,12 @@ def test_a_saved_turn_plays_the_same_again(server, project, any_session):
         {"screenshot": None},
         {"shell": {"run": 'echo "{{ $A" > shell.txt', "env": {"A": "{{ b }}"}}},
         {"usage": {"input_tokens": 7, "cost": 0.25}},
+        {"usage": {"additional": [{"description": "{{"}], "after": "2s"}},
+        {"activity": {"title": ODD, "id": "{{", "state": "running", "facts": {"steps": ["1"]}}},
+        {"activity": {"title": "Over", "id": "{{", "kind": "skill", "state": "declined"}},
+        {"read_store": "request"},
+        {"store": {"path": "{{", "text": ODD}},
+        {"incident": {"kind": "lose_terminal", "after": "1s"}},
         {"remember": {"content": "{{ c }}"}},
         {"download": {"filename": "d.txt", "text": ODD}},
         {"emit": {"type": "x.{{", "payload": {"n": 1, "s": "1", "t": "{{", "none": None}}},
@@ -291,7 +300,8 @@ def test_a_saved_turn_plays_the_same_again(server, project, any_session):
     turn.play({"wait": "3s"})
     project.advance("3s")
     steer(any_session, "Left")
-    turn.finish(ODD, artifacts=["big.bin", "shell.txt"], findings={"n": 1}, status="partial")
+    files = {"artifacts": ["big.bin", "shell.txt"], "stored": ["{{"]}
+    turn.finish(ODD, **files, findings={"n": 1}, status="partial")
 
     def client(session):
         session.run("Total the ledger")

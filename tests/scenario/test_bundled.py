@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.scenario.calls import content, play_out, result
-from tests.support import CUT, ROOT, admin, ok
+from tests.scenario.calls import answer, asks, content, play_out, result
+from tests.support import CUT, ROOT, admin, ok, problem
 
 # name: the terminal reason, part of the summary, and the session's artifacts
 EXPECTED = {
@@ -12,9 +12,11 @@ EXPECTED = {
     "download": ("completed", "Downloaded", ["invoice.csv"]),
     "dropped-stream": ("completed", "five pages", []),
     "duplicate-events": ("completed", "three reminders", []),
+    "escaped-newlines": ("completed", "overdue:\\n\\n- Invoice", []),
     "extract-risks": ("completed", "haven't seen a report", []),
     "find-report": ("completed", "Found", ["customer-report.md"]),
     "goal-not-met": ("completed", "couldn't find", []),
+    "late-cost": ("completed", "video", []),
     "late-download": ("completed", "Started", ["invoice.csv"]),
     "live": ("budget", "ran out of its 1h", []),
     "long-running": ("budget", "ran out of its 1h", ["partial.txt"]),
@@ -22,6 +24,7 @@ EXPECTED = {
     "lost-run-response": ("completed", "in turn 1", []),
     "orphan-download": ("completed", "pop-up", []),
     "question": ("completed", "the answer", []),
+    "question-as-summary": ("completed", "change the tone?", ["draft.md"]),
     "read-attachments": ("completed", "Attachments: notes.txt", []),
     "report": ("completed", "Wrote the report", ["report.csv"]),
     "secret-leak": ("completed", "ONE is $ONE, TWO is $TWO", []),
@@ -35,7 +38,12 @@ EXPECTED = {
 V2_TYPES = {"input", "status", "progress", "activity", "frame", "usage", "result"}
 
 
-@pytest.mark.parametrize("name", sorted(file.stem for file in ROOT.glob("scenarios/*.yaml")))
+TESTED_APART = {"redelivered-file", "stopped-at-question"}
+
+
+@pytest.mark.parametrize(
+    "name", sorted({file.stem for file in ROOT.glob("scenarios/*.yaml")} - TESTED_APART)
+)
 def test_it_plays(any_session, project, name):
     session = any_session
     reason, summary, files = EXPECTED[name]
@@ -55,6 +63,27 @@ def test_it_plays(any_session, project, name):
     assert result(events)["terminal_reason"] == reason
     assert summary in result(events)["summary"]
     assert [artifact["filename"] for artifact in session.artifacts()] == files
+
+
+def test_a_file_is_delivered_again(any_session):
+    for _ in range(2):
+        any_session.run("[scenario:redelivered-file]")
+        play_out(any_session)
+    copies = any_session.artifacts()
+    assert len({copy["id"] for copy in copies}) == 1 + any_session.generation
+    assert len({copy["sha256"] for copy in copies}) == 1
+
+
+@pytest.mark.parametrize("answered", [False, True])
+def test_the_computer_stops_at_a_question(any_session, project, answered):
+    any_session.run("[scenario:stopped-at-question]")
+    project.advance("999ms")
+    assert asks(any_session.history()[-1])
+    if answered:
+        answer(any_session, "Q3")
+    project.advance("1ms")
+    problem(any_session.get(), 404, "sandbox-not-found")
+    assert project.timeline().count("stop_sandbox") == 1
 
 
 def test_the_stream_faults_strike(any_session):

@@ -16,13 +16,17 @@ steps:
   - shell: touch was-run; echo '{{ goal }}'
   - wait: 90s
   - usage: {input_tokens: 10, cost: 0.1}
+  - usage: {output_tokens: 1, after: 2h}
   - ask: {question: "Which?", options: [yes, no], context: "null"}
+  - activity: {title: Look, kind: browser}
   - screenshot:
   - wait_for_steer:
   - takeover: 30s
   - emit: {type: future, payload: {n: 1, text: "1e3", none: null}}
   - usage: {input_tokens: 5, output_tokens: 7, cost: 0.2}
+  - usage: {additional: [{description: Video, amount: 0.5}]}
   - wait: 1500ms
+  - usage: {additional: [{description: Video, amount: 2}], after: 3s}
 result: {summary: "no", terminal_reason: incomplete, findings: {count: 2}}
 """
 
@@ -56,14 +60,8 @@ def test_a_turn_captured_from_the_stream_replays_alike(server, generation):
     original.project.add_scenario("s", f"match: {{}}{ORIGINAL}")
     original.run(goal)
     captured = drive(original)
-    dump = b""
-    with original.http.stream("GET", f"{original.agent}/events") as response:
-        for chunk in response.iter_bytes():
-            dump += chunk
-            if b'"incomplete"' in dump and dump.endswith(b"\n\n"):
-                break
-
-    replay.project.add_scenario("imported", import_capture(dump, None))
+    assert [event["type"] for event in captured[-3:]] == ["result", "usage", "usage"]
+    replay.project.add_scenario("imported", import_capture(as_sse(captured).encode(), None))
     replay.run(goal)
     assert essence(drive(replay)) == essence(captured)
     assert replay.sh("ls") == "attachments"

@@ -66,7 +66,7 @@ def in_step(step):
         ),
         ("faults:\n  - {operation: exec, effect: hang, times: often}", 2, "must be `always`"),
         ("faults:\n  - {operation: exec, effect: hang, tmes: 2}", 2, "Did you mean `times`"),
-        (in_step("reasonig: x"), 3, "Did you mean `reasoning`?"),
+        (in_step("reasonig: x"), 3, "Did you mean `reasoning`"),
         (in_step("reasoning:"), 3, "`reasoning` is empty"),
         (in_step("reasoning: {{ goal }} first"), 3, "`{{` must be in quotes"),
         (in_step("reasoning: Note: this"), 3, "quote text that holds `: `"),
