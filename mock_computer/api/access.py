@@ -2,7 +2,7 @@
 
 from mock_computer.api import tokens
 from mock_computer.domain.problems import Problem
-from mock_computer.domain.sandbox import Sandbox
+from mock_computer.domain.sandbox import STOPPED, Sandbox
 from mock_computer.domain.session import Session
 from mock_computer.domain.world import DEFAULT_PROJECT
 from mock_computer.web.call import Call
@@ -28,7 +28,7 @@ def enter(call: Call, sandbox: Sandbox) -> None:
         raise Problem("sandbox-not-ready", "This sandbox is starting. Wait until it is `Running`.")
     if sandbox.state == "failed":
         raise Problem("sandbox-not-found", "This sandbox has failed. Delete it, and start anew.")
-    if sandbox.state == "finished":
+    if sandbox.state in STOPPED:
         raise Problem("computer-stopped", "This Computer has stopped. Attach it to a new sandbox.")
     if sandbox.state == "paused":
         raise Problem("sandbox-not-found", "This sandbox is paused. Resume it first.")

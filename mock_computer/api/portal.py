@@ -12,7 +12,6 @@ from mock_computer.api.access import PORTAL
 from mock_computer.domain.computer import CaptureKey, Computer, Persistence
 from mock_computer.domain.problems import Problem, invalid
 from mock_computer.domain.records import Receipt
-from mock_computer.domain.sandbox import MAX_AGE, MAX_IDLE
 from mock_computer.domain.times import SECOND, real_now, rfc3339
 from mock_computer.web.bodies import Body, Count, Text
 from mock_computer.web.call import Call
@@ -92,7 +91,7 @@ class LifecyclePolicy(TypedDict):
 
 class Policy(TypedDict):
     max_concurrent_computers: int | None
-    lifecycle: LifecyclePolicy
+    lifecycle: LifecyclePolicy | None
 
 
 def _well_formed(computer_id: str) -> str:
@@ -190,7 +189,12 @@ async def locations() -> Locations:
 
 @routes.add("GET /project-policy", "portal.policy")
 async def policy(call: Call) -> Policy:
+    options = call.project.options
     lifecycle = LifecyclePolicy(
-        max_idle_timeout_seconds=MAX_IDLE // SECOND, max_runtime_age_seconds=MAX_AGE // SECOND
+        max_idle_timeout_seconds=options.max_idle // SECOND,
+        max_runtime_age_seconds=options.max_age // SECOND,
     )
-    return Policy(max_concurrent_computers=call.project.options.max_computers, lifecycle=lifecycle)
+    return Policy(
+        max_concurrent_computers=options.max_computers,
+        lifecycle=lifecycle if options.lifecycle else None,
+    )

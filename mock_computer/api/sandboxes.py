@@ -9,8 +9,9 @@ from typing_extensions import TypedDict
 from mock_computer import __version__
 from mock_computer.api.access import CONTROL_PLANE
 from mock_computer.api.preconditions import check_if_match, etag
+from mock_computer.domain.options import MIN_IDLE
 from mock_computer.domain.problems import invalid
-from mock_computer.domain.sandbox import MAX_AGE, MAX_IDLE, MIN_IDLE, Sandbox
+from mock_computer.domain.sandbox import Sandbox
 from mock_computer.domain.times import SECOND, rfc3339
 from mock_computer.web.bodies import Body, Count, Text
 from mock_computer.web.call import Call
@@ -25,6 +26,8 @@ _STATES = {
     "paused": "Paused",
     "failed": "Failed",
     "finished": "Stopping",
+    "saving": "Saving",
+    "stopping": "Stopping",
     "released": "Terminated",
 }
 
@@ -79,7 +82,7 @@ def _time(moment: int | None) -> str | None:
 
 
 def _answer(sandbox: Sandbox, status: int = 200) -> Response:
-    stop_at = _time(sandbox.stop_at)
+    stop_at, options = _time(sandbox.stop_at), sandbox.parent.options
     info = SandboxInfo(
         id=sandbox.id,
         status=SandboxStatus(state=_STATES[sandbox.state]),
@@ -95,21 +98,22 @@ def _answer(sandbox: Sandbox, status: int = 200) -> Response:
         info["status"]["reason"] = "COMPUTE_RELEASED"
     elif sandbox.failure:
         info["status"]["reason"] = sandbox.failure
-    if sandbox.idle_timeout is not None:
+    if options.lifecycle and sandbox.idle_timeout is not None:
         info["lifecycle"] = Lifecycle(
             idle_timeout_seconds=sandbox.idle_timeout // SECOND,
             min_idle_timeout_seconds=MIN_IDLE // SECOND,
-            max_idle_timeout_seconds=MAX_IDLE // SECOND,
-            max_runtime_age_seconds=MAX_AGE // SECOND,
+            max_idle_timeout_seconds=options.max_idle // SECOND,
+            max_runtime_age_seconds=options.max_age // SECOND,
             stop_at=stop_at,
             deadline=_time(sandbox.deadline),
         )
     return JSONResponse(info, status, headers={"etag": etag(sandbox.revision)})
 
 
-def _idle_timeout(field: str, seconds: int) -> int:
-    if not MIN_IDLE <= seconds * SECOND <= MAX_IDLE:
-        raise invalid(field, f"must be {MIN_IDLE // SECOND} to {MAX_IDLE // SECOND} seconds.")
+def _idle_timeout(call: Call, field: str, seconds: int) -> int:
+    longest = call.project.options.max_idle
+    if not MIN_IDLE <= seconds * SECOND <= longest:
+        raise invalid(field, f"must be {MIN_IDLE // SECOND} to {longest // SECOND} seconds.")
     return seconds * SECOND
 
 
@@ -120,9 +124,10 @@ def _sandbox(call: Call) -> Sandbox:
 @routes.add("POST /computer-sandboxes", "sandboxes.create", status=202, shape=SandboxInfo)
 async def create(call: Call, body: NewSandbox) -> Response:
     """With `create_id` it is repeatable, and `timeout` is an idle timeout."""
-    seconds = _DEFAULT_IDLE_SECONDS if body.timeout is None else body.timeout
-    idle_timeout = _idle_timeout("timeout", seconds) if body.create_id else None
     project = call.project
+    usual = min(_DEFAULT_IDLE_SECONDS, project.options.max_idle // SECOND)
+    seconds = usual if body.timeout is None else body.timeout
+    idle_timeout = _idle_timeout(call, "timeout", seconds) if body.create_id else None
     if (sandbox := project.sandboxes_by_create_id.get(body.create_id or "")) is None:
         project.check_can_spend()
         project.check_capacity()
@@ -190,7 +195,7 @@ async def resume(call: Call) -> Response:
 async def set_idle_timeout(
     call: Call, body: IdleTimeout, if_match: Annotated[str, Header()] = ""
 ) -> Response:
-    idle_timeout, sandbox = _idle_timeout("seconds", body.seconds), _sandbox(call)
+    idle_timeout, sandbox = _idle_timeout(call, "seconds", body.seconds), _sandbox(call)
     call.project.check_can_spend()
     check_if_match(if_match, sandbox.revision, "GET /sandboxes/{id}")
     sandbox.set_idle_timeout(idle_timeout)

@@ -1,11 +1,14 @@
 from collections import Counter
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
 from mock_computer.domain.skills import NAME_PATTERN, not_a_route
 from mock_computer.domain.store import LIMIT_BYTES
-from mock_computer.domain.times import Duration
+from mock_computer.domain.times import MINUTE, Duration, format_duration
+
+MIN_IDLE = MINUTE
+STOP_BEFORE_DEADLINE = 12 * MINUTE
 
 
 class VendorSkill(BaseModel):
@@ -45,6 +48,18 @@ class ProjectOptions(BaseModel):
     sandbox_start: Duration = Field(
         default="0s", validate_default=True, description="How long a new sandbox is Pending."
     )
+    sandbox_stop: Duration = Field(
+        default="0s", validate_default=True, description="How long a sandbox takes to stop."
+    )
+    max_idle: Duration = Field(
+        default="24h", validate_default=True, description="The longest idle timeout allowed."
+    )
+    max_age: Duration = Field(
+        default="168h", validate_default=True, description="How long a sandbox may last."
+    )
+    lifecycle: bool = Field(
+        default=True, description="Whether idle timeouts can be changed, and sandboxes have an age."
+    )
     max_computers: int | None = Field(
         default=None,
         ge=0,
@@ -68,6 +83,14 @@ class ProjectOptions(BaseModel):
         if not interval:
             raise ValueError("must be at least 1ms")
         return interval
+
+    @field_validator("max_idle", "max_age")
+    @classmethod
+    def _leaves_time_to_work(cls, limit: int, info: ValidationInfo) -> int:
+        least = MIN_IDLE + (STOP_BEFORE_DEADLINE if info.field_name == "max_age" else 0)
+        if limit < least:
+            raise ValueError(f"must be at least {format_duration(least)}")
+        return limit
 
     @field_validator("skills")
     @classmethod

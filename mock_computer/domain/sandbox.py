@@ -7,23 +7,22 @@ from typing import TYPE_CHECKING, Literal
 from mock_computer.domain import ids
 from mock_computer.domain.clock import Timer
 from mock_computer.domain.computer import CaptureKey, Computer, Grant, Snapshot
+from mock_computer.domain.options import STOP_BEFORE_DEADLINE
 from mock_computer.domain.problems import Problem
 from mock_computer.domain.records import Record
 from mock_computer.domain.session import Session
 from mock_computer.domain.signals import Signal
-from mock_computer.domain.times import DAY, MINUTE
 
 if TYPE_CHECKING:
     from mock_computer.domain.artifacts import Orphan
     from mock_computer.domain.project import Project
     from mock_computer.domain.store import Link
 
-MIN_IDLE = MINUTE
-MAX_IDLE = DAY
-MAX_AGE = 7 * DAY
-_STOP_BEFORE_DEADLINE = 12 * MINUTE
-
-State = Literal["pending", "running", "paused", "failed", "finished", "released"]
+State = Literal[
+    "pending", "running", "paused", "failed", "finished", "saving", "stopping", "released"
+]
+_WINDING_DOWN = ("saving", "stopping")  # toward a release, since `active_at`
+STOPPED = ("finished", *_WINDING_DOWN)
 
 
 class Sandbox(Record):
@@ -65,7 +64,7 @@ class Sandbox(Record):
         self.links: dict[str, Link] = {}
         self.changed: Signal[[]] = Signal()
         self._stop_timer = Timer(self.clock, self._stop_if_due)
-        self._start_timer = Timer(self.clock, self._run)
+        self._phase_timer = Timer(self.clock, self._end_phase)
 
     @staticmethod
     def new_id() -> str:
@@ -149,8 +148,22 @@ class Sandbox(Record):
         self._enter("finished")
 
     def stop(self) -> None:
+        if self.state in _WINDING_DOWN:
+            return
         self.finish()
-        self.release()
+        if self.parent.options.sandbox_stop:
+            self.active_at = self.clock.now()
+            self._enter("saving")
+        else:
+            self.release()
+
+    def _end_phase(self) -> None:
+        if self.state == "pending":
+            self._run()
+        elif self.state == "saving":
+            self._enter("stopping")
+        else:
+            self.release()
 
     def fail(self, reason: str) -> None:
         """Loses what runs in it, without a save. It lingers until it is released."""
@@ -227,7 +240,10 @@ class Sandbox(Record):
         self._set_stop_timer()
 
     def set_idle_timeout(self, idle_timeout: int) -> None:
-        if self.idle_timeout is None or self.state in ("failed", "finished"):
+        if not self.parent.options.lifecycle:
+            detail = "This project has no lifecycle policy. Choose the timeout at the next start."
+            raise Problem("invalid-transition", detail, status=409)
+        if self.idle_timeout is None or self.state in ("failed", *STOPPED):
             detail = "Only a live sandbox that was made with a `create_id` has an idle timeout."
             raise Problem("invalid-transition", detail, status=409)
         if idle_timeout != self.idle_timeout:
@@ -237,7 +253,9 @@ class Sandbox(Record):
 
     @property
     def deadline(self) -> int | None:
-        return None if self.idle_timeout is None else self.created_at + MAX_AGE
+        options = self.parent.options
+        ages = options.lifecycle and self.idle_timeout is not None
+        return self.created_at + options.max_age if ages else None
 
     @property
     def stop_at(self) -> int | None:
@@ -245,16 +263,24 @@ class Sandbox(Record):
         return self._stop_time(held=busy or self.state in ("pending", "paused"))
 
     def _stop_time(self, *, held: bool) -> int | None:
-        if self.idle_timeout is None or self.state in ("failed", "released"):
+        if self.idle_timeout is None or self.state in ("failed", "released", *_WINDING_DOWN):
             return None
-        latest = self.created_at + MAX_AGE - _STOP_BEFORE_DEADLINE
-        return latest if held else min(latest, self.active_at + self.idle_timeout)
+        times = [] if held else [self.active_at + self.idle_timeout]
+        if deadline := self.deadline:
+            times.append(deadline - STOP_BEFORE_DEADLINE)
+        return min(times, default=None)
 
     def _set_timers(self) -> None:
-        if self.state == "pending":
-            self._start_timer.set(self.created_at + self.parent.options.sandbox_start)
+        options = self.parent.options
+        phase_ends = {
+            "pending": self.created_at + options.sandbox_start,
+            "saving": self.active_at + options.sandbox_stop // 2,
+            "stopping": self.active_at + options.sandbox_stop,
+        }
+        if self.state in phase_ends:
+            self._phase_timer.set(phase_ends[self.state])
         else:
-            self._start_timer.cancel()
+            self._phase_timer.cancel()
         self._set_stop_timer()
 
     def _set_stop_timer(self) -> None:

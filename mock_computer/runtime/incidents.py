@@ -8,6 +8,7 @@ from mock_computer.domain.session import Session
 
 IncidentKind = Literal[
     "restart_services",
+    "close_streams",
     "lose_terminal",
     "reject_tokens",
     "expire_lease",
@@ -40,6 +41,9 @@ def cause(
     match kind:
         case "restart_services":
             sandbox.restart_services()
+        case "close_streams":
+            for each in [session] if session else sandbox.sessions.values():
+                each.interrupt_streams()
         case "lose_terminal" if session:
             session.lose_terminal()
         case "reject_tokens":

@@ -61,6 +61,9 @@ class Project:
     def fault(self, operation: str, effect: str, **options: object) -> None:
         self._call("POST", "/faults", json={"operation": operation, "effect": effect, **options})
 
+    def clear_faults(self) -> None:
+        self._call("DELETE", "/faults")
+
     def incident(self, kind: str, **options: object) -> None:
         self._call("POST", "/incidents", json={"kind": kind, **options})
 

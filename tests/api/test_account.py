@@ -89,6 +89,55 @@ def test_a_pending_sandbox_that_is_deleted_or_fails_never_runs(project, sdk):
     assert failed.read()["status"]["state"] == "Failed"
 
 
+@pytest.mark.mock_computer(sandbox_stop="4m")
+def test_a_slow_stop_passes_through_saving_and_stopping(project, sdk):
+    computer = sdk.create(create_id="c", timeout=60)
+    sandbox, seen = computer.sandbox, []
+    for _ in range(4):
+        sandbox.stop()
+        seen.append(sandbox.read()["status"]["state"])
+        problem(computer.call("GET", "/sessions"), 409, "computer-stopped")
+        project.advance("1m")
+    assert seen == ["Saving", "Saving", "Stopping", "Stopping"]
+    refusal(sandbox.control("GET"), 404)
+
+
+@pytest.mark.mock_computer(max_idle="20m", max_age="30m")
+def test_the_lifecycle_policy_is_shown_and_kept(project, sdk):
+    limits = {"max_idle_timeout_seconds": 1200, "max_runtime_age_seconds": 1800}
+    assert ok(sdk.portal("GET", "/project-policy"))["lifecycle"] == limits
+    refusal(create(sdk, create_id="a", timeout=1201), 400)
+    sandbox = sdk.provision(create_id="a")
+    assert sandbox.info["lifecycle"] == limits | {
+        "idle_timeout_seconds": 1200,
+        "min_idle_timeout_seconds": 60,
+        "stop_at": "2026-01-01T00:18:00Z",
+        "deadline": "2026-01-01T00:30:00Z",
+    }
+    project.advance("18m")
+    refusal(sandbox.control("GET"), 404)
+
+
+@pytest.mark.mock_computer(lifecycle=False, max_age="13m")
+def test_without_a_lifecycle_policy_the_idle_timeout_is_fixed(project, sdk):
+    assert ok(sdk.portal("GET", "/project-policy"))["lifecycle"] is None
+    sandbox = sdk.provision(create_id="a", timeout=600)
+    project.advance(599)
+    assert sandbox.read()["lifecycle"] is None
+    change = sandbox.control(
+        "PUT", "/idle-timeout", json={"seconds": 900}, headers={"If-Match": "*"}
+    )
+    refusal(change, 409)
+    project.advance(1)
+    refusal(sandbox.control("GET"), 404)
+
+
+@pytest.mark.parametrize(("option", "least"), [("max_idle", "1m"), ("max_age", "13m")])
+def test_a_policy_must_leave_time_to_work(http, option, least):
+    refused = http.post("/__mock/projects", json={option: "59s"})
+    assert f"at least {least}" in problem(refused, 400, "invalid-field")
+
+
 @pytest.mark.mock_computer(max_computers=2)
 def test_a_project_runs_as_many_computers_as_its_policy_says(sdk):
     assert ok(sdk.portal("GET", "/project-policy"))["max_concurrent_computers"] == 2

@@ -2,6 +2,7 @@ import asyncio
 from typing import Literal
 
 from pydantic import Field
+from starlette.types import Message
 
 from mock_computer.faults.rule import FaultRule
 from mock_computer.faults.strike import Strike
@@ -16,15 +17,20 @@ class Hold(FaultRule):
 
     effect: Literal["hold"]
     gate: str = Field(min_length=1, coerce_numbers_to_str=True, description="The gate's name.")
+    applied: bool = Field(default=False, description="Takes effect at once, and holds the answer.")
+
+    async def head(self, strike: Strike, message: Message) -> None:
+        if not self.applied or await self._passes_gate(strike):
+            await super().head(strike, message)
+        else:
+            strike.withhold()
 
     async def serve(self, strike: Strike) -> None:
         project = strike.call.project
-        if self.gate not in project.open_gates:
-            strike.fire()
-            await strike.reply.wait_until(
-                lambda: self.gate in project.open_gates, project.gate_opened
-            )
-        if self.gate in project.open_gates:
+        if self.applied:
+            await strike.run_handler()
+            return
+        if await self._passes_gate(strike):
             await self._arrive(strike)
             return
 
@@ -37,6 +43,16 @@ class Hold(FaultRule):
                 task.add_done_callback(_late_arrivals.discard)
 
         project.gate_opened.connect(arrive_late)
+
+    async def _passes_gate(self, strike: Strike) -> bool:
+        """False if the client gives up first."""
+        project = strike.call.project
+        if self.gate not in project.open_gates:
+            strike.fire()
+            await strike.reply.wait_until(
+                lambda: self.gate in project.open_gates, project.gate_opened
+            )
+        return self.gate in project.open_gates
 
     async def _arrive(self, strike: Strike) -> None:
         call = strike.call
