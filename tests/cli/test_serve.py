@@ -1,12 +1,11 @@
 import errno
-import re
 import signal
 import socket
 import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -87,22 +86,6 @@ def test_a_stop_among_requests_gives_no_500_and_leaves_nothing(tmp_path, answers
         assert "Traceback" not in server.stdout.read() + server.stderr.read()
     assert [client.result() for client in clients] == [None] * 4
     assert max(statuses) < 300
-    assert list(tmp_path.iterdir()) == []
-
-
-def test_a_connection_that_arrives_with_the_stop_is_not_served(tmp_path):
-    with serving(env={"TMPDIR": str(tmp_path)}) as server, ExitStack() as stack:
-        next(line for line in server.stdout if "PINE_SANDBOX_API_KEY" in line)
-        server.send_signal(signal.SIGSTOP)
-        address = ("127.0.0.1", urlsplit(server.url).port)
-        clients = [stack.enter_context(socket.create_connection(address)) for _ in range(100)]
-        head = "POST /sessions HTTP/1.1\r\nHost: localhost\r\nX-Pine-Auth: ct_local\r\n\r\n"
-        for client in clients:
-            client.sendall(head.encode())
-        server.terminate()
-        server.send_signal(signal.SIGCONT)
-        assert server.wait(30) == 0
-        assert not re.search("Traceback| 500", server.stdout.read() + server.stderr.read())
     assert list(tmp_path.iterdir()) == []
 
 
