@@ -8,7 +8,7 @@ __all__ = ["AdminError", "MockComputer", "Project", "StartError", "Turn", "creat
 
 if TYPE_CHECKING:
     from mock_computer.cli.serving import create_app
-    from mock_computer.startup import StartError
+    from mock_computer.start_error import StartError
     from mock_computer.testing.admin import AdminError
     from mock_computer.testing.client import MockComputer, Project
     from mock_computer.testing.turn import Turn
@@ -20,7 +20,7 @@ else:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         homes = {
             "AdminError": "testing.admin",
-            "StartError": "startup",
+            "StartError": "start_error",
             "Turn": "testing.turn",
             "create_app": "cli.serving",
         }

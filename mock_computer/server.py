@@ -12,12 +12,10 @@ from mock_computer.domain.world import World
 from mock_computer.harness.observing import Harness
 from mock_computer.scenario.library import Library
 from mock_computer.settings import Settings
-from mock_computer.startup import StartError
+from mock_computer.start_error import StartError
 from mock_computer.web.call import Services
 from mock_computer.web.connection import BACKLOG, accepting
 from mock_computer.web.hosts import is_loopback
-
-__all__ = ["Running", "StartError", "running"]
 
 
 @dataclass(frozen=True, slots=True)

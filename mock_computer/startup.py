@@ -19,14 +19,11 @@ from mock_computer.scenario.library import Library
 from mock_computer.scenario.loader import ScenarioError
 from mock_computer.scenario.player import ScenarioPlayer
 from mock_computer.settings import Settings
+from mock_computer.start_error import StartError
 from mock_computer.web.call import Services
 
 if TYPE_CHECKING:
     from mock_computer.runtime.database import Database
-
-
-class StartError(Exception):
-    """The server can't start. The message is for its user."""
 
 
 @asynccontextmanager

@@ -7,12 +7,18 @@ import click
 from mock_computer import __version__
 from mock_computer.cli import checking, clients, exploring, scenarios, serving
 from mock_computer.runtime.descriptors import fill_standard_streams
+from mock_computer.start_error import StartError, check_platform
+
+_NEED_NO_SERVER = (scenarios.scenarios.name, clients.client.name)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(__version__, prog_name="mock-computer")
-def _commands() -> None:
+@click.pass_context
+def _commands(context: click.Context) -> None:
     """A local stand-in for Pine's Computer API. Not a product of Pine's."""
+    if context.invoked_subcommand not in _NEED_NO_SERVER:
+        check_platform()
 
 
 for _command in (
@@ -37,6 +43,9 @@ def main() -> None:
     except click.ClickException as error:
         click.echo(f"mock-computer: {error.format_message()}", err=True)
         status = error.exit_code
+    except StartError as error:
+        click.echo(f"mock-computer: {error}", err=True)
+        status = 1
     except click.Abort:
         status = 130
     sys.exit(status)

@@ -66,7 +66,7 @@ def host(job: Coroutine[Any, Any, int], *, refusal: int | None = None) -> int:
     """Runs the job. If it can't be done, the exit status is `refusal` or the error's own."""
     from mock_computer.hosting.errors import HostingError
     from mock_computer.hosting.stopping import run_until_stopped
-    from mock_computer.server import StartError
+    from mock_computer.start_error import StartError
 
     try:
         return run_until_stopped(job)

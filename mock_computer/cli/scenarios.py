@@ -57,7 +57,7 @@ def schema() -> None:
 def import_turn(file: BinaryIO, turn: str | None) -> None:
     """Print a scenario that replays a turn captured from Pine.
 
-    FILE is an SSE dump, JSON Lines or an events page, of either generation; - is standard input.
+    FILE is an SSE dump, JSON Lines, an events page or a HAR file; - is standard input.
     """
     from mock_computer.scenario.capture import CaptureError
     from mock_computer.scenario.importer import import_capture

@@ -20,6 +20,7 @@ from mock_computer.cli.console import Console
 from mock_computer.cli.flags import flag, project_flags, project_options, read_by, scenario_folders
 from mock_computer.cli.tuning import load_server
 from mock_computer.settings import Settings, checked_key, checked_origin
+from mock_computer.start_error import StartError, check_platform
 from mock_computer.testing.environment import sdk_variables
 
 if TYPE_CHECKING:
@@ -65,23 +66,19 @@ def serve(quiet: bool, until_stdin_closes: bool, **given: Any) -> None:
     load_server()
     import uvloop
 
-    from mock_computer.server import StartError
-
     console, log = Console(), logging.getLogger("mock_computer")
     log.addHandler(console)
     log.setLevel(logging.WARNING if quiet else logging.INFO)
     try:
         uvloop.run(_serve(settings, console, until_stdin_closes))
-    except StartError as error:
-        raise click.ClickException(str(error)) from None
     finally:
         console.close()
 
 
 def create_app() -> FastAPI:
     """The app that `serve` runs, for any ASGI server. Its settings are `MOCK_COMPUTER_*`."""
+    check_platform()
     from mock_computer.app import App
-    from mock_computer.startup import StartError
 
     # The address is the other server's affair.
     try:

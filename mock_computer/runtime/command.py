@@ -22,8 +22,8 @@ DETACHED_PAUSE_SECONDS = 0.001
 BACKGROUND_PAUSE_SECONDS = 0.02
 REAP_SECONDS = 0.5
 UMASK = 0o022
-_RESTORED_BY_POPEN = {signal.SIGPIPE, signal.SIGXFSZ}
-_SIGNALS = set(signal.Signals) - _RESTORED_BY_POPEN
+_RESTORED_BY_POPEN = ("SIGPIPE", "SIGXFSZ")
+_SIGNALS = [number for number in signal.Signals if number.name not in _RESTORED_BY_POPEN]
 
 
 class Command:

@@ -1,6 +1,5 @@
 """Claims a data directory and reads it, without changing a byte of it."""
 
-import fcntl
 import os
 import shutil
 import sqlite3
@@ -48,6 +47,8 @@ def unusable(folder: Path, error: Exception) -> DataDirError:
 
 def lock(folder: Path) -> int:
     """Makes the folder if needed. It is ours until the returned descriptor or the process ends."""
+    import fcntl
+
     try:
         if not folder.exists():
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # it will hold tokens

@@ -1,7 +1,6 @@
 """The process's descriptors, which whoever started it may have left unfit for a server."""
 
 import os
-import resource
 from contextlib import suppress
 
 _STDERR = 2
@@ -18,6 +17,8 @@ def fill_standard_streams() -> None:
 
 def raise_open_file_limit() -> None:
     """At the usual 1,024, streams are reset without a word."""
+    import resource
+
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     for wanted in (_OPEN_FILES, 10240):  # macOS may refuse more than the latter
         with suppress(ValueError, OSError):

@@ -1,7 +1,6 @@
 """Where a session's commands run: on the host as it is, or confined by bubblewrap."""
 
 import os
-import pwd
 import random
 import shutil
 import subprocess
@@ -61,6 +60,8 @@ class Bubblewrap:
     """What the jails of one server share."""
 
     def __init__(self, root: Path, scratch: Path) -> None:
+        import pwd
+
         self.root = root.resolve()
         self.scratch = scratch
         self.jails: dict[Path, set[Jail]] = {}  # by the folder of their sandbox

@@ -1,5 +1,6 @@
-"""Reads captured agent events, from an SSE dump, JSON Lines or events pages, and picks a turn."""
+"""Reads captured agent events, from an SSE dump, JSON Lines, pages or a HAR, and picks a turn."""
 
+import base64
 import builtins
 import json
 import re
@@ -7,12 +8,17 @@ from collections.abc import Iterator
 from itertools import dropwhile
 from typing import Any, TypeVar
 
-from pydantic import AwareDatetime, BaseModel, ValidationError
+from pydantic import AliasPath, AwareDatetime, BaseModel, Field, ValidationError
 
 from mock_computer.domain.problems import suggestion
 
-_FORMATS = "Give an SSE dump of the agent's events, JSON Lines or an events page."
+_FORMATS = "Give an SSE dump of the agent's events, JSON Lines, an events page or a HAR file."
 _SPACE = re.compile(r"\s*")
+# What a CI log puts ahead of a line: `gh`'s job and step, a timestamp, and GitLab's stream number.
+_LOG_PREFIX = re.compile(
+    r"^(?:[^\t{]*\t){0,2}\ufeff?\[?\d{4}-\d\d-\d\d[T ][\d:.,]+(?:Z|[+-][\d:]+)?\]?(?: \d\d[OE]\+?)?"
+)
+_COLOR = re.compile(r"\x1b\[[\d;]*[mK]")
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -36,6 +42,24 @@ class Event(BaseModel):
 
     def payload_as(self, model: builtins.type[Model]) -> Model:
         return _validated(model, self.payload, self.line, f"the payload of this `{self.type}`")
+
+
+class _Exchange(BaseModel):
+    """An entry of a HAR file."""
+
+    url: str = Field(validation_alias=AliasPath("request", "url"))
+    text: str | None = Field(None, validation_alias=AliasPath("response", "content", "text"))
+    encoding: str | None = Field(
+        None, validation_alias=AliasPath("response", "content", "encoding")
+    )
+    # Chrome keeps what an `EventSource` got apart from the body.
+    messages: list[dict[str, Any]] = Field([], validation_alias="_eventSourceMessages")
+
+    def body(self) -> bytes:
+        if self.text and self.encoding == "base64":
+            return base64.b64decode(self.text)
+        text = self.text or "\n".join(str(message.get("data")) for message in self.messages)
+        return text.encode()
 
 
 def turn_in(data: bytes, turn_id: str | None) -> list[Event]:
@@ -88,7 +112,7 @@ def _events(data: bytes) -> list[Event]:
         line = data.count(b"\n", 0, error.start) + 1
         raise CaptureError(f"Line {line} isn't UTF-8 text. Save the capture as UTF-8.") from None
     # What is no data, such as HTTP headers, is blanked so that the lines keep their numbers.
-    lines = [line.lstrip() for line in text.split("\n")]
+    lines = [_LOG_PREFIX.sub("", line).lstrip() for line in _COLOR.sub("", text).split("\n")]
     if any(line.startswith("data:") for line in lines):
         text = "\n".join(line[5:] if line.startswith("data:") else "" for line in lines)
     else:
@@ -96,10 +120,36 @@ def _events(data: bytes) -> list[Event]:
         text = "\n" * (len(lines) - len(data_lines)) + "\n".join(data_lines)
     events = []
     for line, value in _json_values(text):
+        match value:
+            case {"log": {"entries": list(entries)}}:
+                events += _har_events(entries, line)
+                continue
         page = value.get("events", value) if isinstance(value, dict) else value
         for item in page if isinstance(page, list) else [page]:
             located = item | {"line": line} if isinstance(item, dict) else item
             events.append(_validated(Event, located, line, "an event"))
+    return events
+
+
+def _har_events(entries: list[Any], line: int) -> list[Event]:
+    """From answers at any URL, since a page may get the stream through its own backend."""
+    events = []
+    for entry in entries:
+        exchange = _validated(_Exchange, entry, line, "an entry of the HAR file")
+        path = exchange.url.partition("?")[0]
+        try:
+            body = exchange.body()
+            if b'"turn_id"' in body:
+                events += [event for event in _events(body) if event.turn_id]
+        except (CaptureError, ValueError) as error:
+            # Other answers, such as scripts and refusals, may name a turn too.
+            if path.endswith(("/agent/events", "/agent/events/page")):
+                raise CaptureError(f"In the answer from {path}: {error}") from None
+    if not events:
+        raise CaptureError(
+            "No answer in this HAR file holds an event of a turn. Export it with content, after "
+            "the stream has ended: a browser leaves out the body of one that is still open."
+        )
     return events
 
 

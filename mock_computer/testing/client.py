@@ -13,6 +13,7 @@ from urllib.parse import quote
 
 import httpx
 
+from mock_computer.start_error import check_platform
 from mock_computer.testing.admin import Admin
 from mock_computer.testing.environment import project_variables
 from mock_computer.testing.turn import Timeout, Turn, TurnQueue
@@ -207,6 +208,7 @@ class MockComputer:
         if self._admin is None:
             url = self._joined
             if url is None:
+                check_platform()
                 from mock_computer.testing.background import BackgroundServer
 
                 self._server = BackgroundServer(self._settings)

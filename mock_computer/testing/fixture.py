@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING, Any
 import httpx
 import pytest
 
+from mock_computer.start_error import StartError, check_platform
 from mock_computer.testing.admin import Admin, AdminError
 from mock_computer.testing.client import Project
-from mock_computer.testing.server_process import ServerProcess, ServerProcessError
 from mock_computer.testing.verdict import describe, errors_in
 
 if TYPE_CHECKING:
     from mock_computer.harness.audit.findings import Finding
+    from mock_computer.testing.server_process import ServerProcess
 
 
 _LONGEST_NAME = 1000
@@ -134,8 +135,11 @@ class SuiteServer:
 
     def _start_server(self) -> str:
         try:
+            check_platform()
+            from mock_computer.testing.server_process import ServerProcess
+
             self.process = ServerProcess([f"--scenarios={folder}" for folder in self._folders])
-        except ServerProcessError as error:
+        except StartError as error:
             raise _failure(error) from None
         self._cleanup.callback(self.process.stop)
         return self.process.url

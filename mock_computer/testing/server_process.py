@@ -15,6 +15,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 
+from mock_computer.start_error import StartError
 from mock_computer.testing.transport import wait_for
 
 _START_SECONDS = 120
@@ -26,13 +27,9 @@ _PROGRAM = (
 )
 
 
-class ServerProcessError(Exception):
-    """The message is what the server said."""
-
-
 class ServerProcess:
     def __init__(self, flags: Sequence[str]) -> None:
-        """Returns once it listens."""
+        """Returns once it listens. Raises StartError, with what the server said."""
         # The server lives while this end of its standard input is open, which no kill outlasts.
         self._lifeline, stdin = _socket.socketpair()
         os.register_at_fork(after_in_child=self._lifeline.close)
@@ -89,7 +86,7 @@ class ServerProcess:
         while not (found := re.search(rb" is listening on (\S+)\n", self._unread)):
             if not self._receive(_START_SECONDS):
                 said = self.take_output().strip().removeprefix("mock-computer: ")
-                raise ServerProcessError(said or "The server didn't start, and said nothing.")
+                raise StartError(said or "The server didn't start, and said nothing.")
         return found[1].decode()
 
     def _receive(self, timeout: float) -> bool:

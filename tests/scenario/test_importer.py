@@ -1,5 +1,6 @@
 """Captures become scenarios that replay them."""
 
+import base64
 import json
 
 import pytest
@@ -154,3 +155,63 @@ def test_a_capture_that_cannot_be_used_says_why(saved, turn_id, cause):
     with pytest.raises(CaptureError) as refusal:
         import_capture(saved.encode(), turn_id)
     assert cause in str(refusal.value)
+
+
+@pytest.fixture
+def captured(session):
+    """A turn's events, and the scenario that their bare stream makes."""
+    session.run("[scenario:report]")
+    events = session.follow()
+    return events, import_capture(as_sse(events).encode(), None)
+
+
+@pytest.mark.parametrize(
+    "prefix",
+    [
+        "2026-01-05T10:00:00.1234567Z ",
+        "test\tRun npm test\t2026-01-05T10:00:00.1234567Z ",
+        "[2026-01-05T10:00:00.123Z] ",
+        "2026-01-05T10:00:00.123456Z 01O ",
+        "2026-01-05 10:00:00,123+01:00 \x1b[0;32m",
+    ],
+)
+def test_a_copy_from_a_ci_log_reads_like_the_stream(captured, prefix):
+    events, scenario = captured
+    for text in (f"npm test\n{as_sse(events)}done", "\n".join(map(json.dumps, events))):
+        log = "".join(f"{prefix}{line}\r\n" for line in text.split("\n"))
+        assert import_capture(log.encode(), None) == scenario
+
+
+def exchange(path, text=None, **content):
+    request = {"url": f"http://app.localhost{path}?token=private"}
+    return {"request": request, "response": {"content": {"text": text, **content}}}
+
+
+def har(*entries):
+    return json.dumps({"log": {"version": "1.2", "entries": entries}}, indent=2).encode()
+
+
+def test_a_har_file_reads_like_the_stream_in_it(captured):
+    events, scenario = captured
+    stream, path = as_sse(events), "/v1/sessions/main/agent/events"
+    others = [
+        exchange("/app.js", 'if (event["turn_id"]) {\n{ draw() }}'),
+        exchange("/logo.png", "iVBORw0KGgo=", encoding="base64"),
+        exchange("/v1/sessions/main/agent/run", json.dumps({"turn_id": events[0]["turn_id"]})),
+        exchange("/sessions/main/exec", 'data: {"type": "init"}\n\n'),
+        exchange("/blocked"),
+    ]
+    messages = [{"eventName": event["type"], "data": json.dumps(event)} for event in events]
+    for holders in (
+        [exchange(path, stream)],
+        [exchange("/api/relay", base64.b64encode(stream.encode()).decode(), encoding="base64")],
+        [exchange(path, as_sse(events[:4])), exchange(path, as_sse(events[2:]))],
+        [exchange(f"{path}/page", json.dumps({"events": events}))],
+        [exchange(path) | {"_eventSourceMessages": messages}],
+    ):
+        assert import_capture(har(*others, *holders), None) == scenario
+
+    with pytest.raises(CaptureError, match="Export it with content"):
+        import_capture(har(*others, exchange(path)), None)
+    with pytest.raises(CaptureError, match=rf"answer from \S+{path}: Line \d+: .* cut short"):
+        import_capture(har(exchange(path, stream[:-9])), None)
