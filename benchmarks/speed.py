@@ -141,6 +141,23 @@ def fixture(builds: Sequence[Contender]) -> Iterator[Row]:
     yield from against_release(measure, "ms", added)
 
 
+def live(_: Sequence[Contender]) -> Iterator[Row]:
+    with started(OURS) as server, Client(server.port) as client:
+        project = play(client, [{"live": {}}])
+        [turn] = client.json("GET", f"{project}/turns")["turns"]
+        calls = {
+            "step": (f"{project}/turns/{turn['id']}/steps", [{"reasoning": "Thinking"}]),
+            "advance": (f"{project}/clock/advance", {"by": 0}),
+        }
+        took = in_turns(
+            {
+                name: partial(milliseconds_each, partial(client.call, "POST", *call), 500)
+                for name, call in calls.items()
+            }
+        )
+    yield Row("Handing over a step", "ms", took["step"], "advancing the clock", took["advance"], 2)
+
+
 def replay(builds: Sequence[Contender]) -> Iterator[Row]:
     projects: dict[Client, str] = {}
 

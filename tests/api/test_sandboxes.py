@@ -56,8 +56,8 @@ def test_a_bad_create_names_the_field(sdk, field, value):
 
 def test_a_released_sandbox_is_not_found_but_can_be_deleted_again(sdk):
     sandbox = sdk.provision()
-    for _ in range(2):
-        ok(sandbox.control("DELETE", headers={"If-Match": '"anything"'}), 204)
+    for etag in (sandbox.control("GET").headers["etag"], '"anything"'):
+        ok(sandbox.control("DELETE", headers={"If-Match": etag}), 204)
         assert refusal(sandbox.control("GET"), 404) == "SANDBOX_NOT_FOUND"
     for action in ("/stop", "/pause", "/resume"):
         refusal(sandbox.control("POST", action, json={"id": uuid7()}), 404)

@@ -215,7 +215,7 @@ def test_the_admin_api_is_never_struck(project):
         ("sessions.*", "stall_stream", {}, "needs a stream"),
         ("exec", "rewind_stream", {}, "cursor"),
         ("agent.run", "error", {"problem": "session-bsy"}, "session-busy"),
-        ("agent.run", "error", {}, "`problem` or `status`"),
+        ("agent.run", "error", {}, "`problem`, `code` or `status`"),
         ("agent.run", "error", {"status": 200}, "status"),
         ("agent.run", "delay", {}, "`by`"),
         ("agent.run", "delay", {"by": "soon"}, "by"),

@@ -55,6 +55,8 @@ def test_a_whole_turn(project, any_session):
 def test_the_pages_examples_run_as_written(pytester):
     page = (ROOT / "docs/live-agent.md").read_text()
     pytester.makeconftest("""
+import asyncio
+
 import pytest
 
 class App:
@@ -68,12 +70,22 @@ class App:
     def reply(self, text):
         self.http.post(f"{self.agent}/answer", json={"turn_id": self.turn, "answer": text})
 
+    async def send_and_give_up(self, goal):
+        self.send(goal)
+        while "progress" not in self.http.get(f"{self.agent}/events/page").text:
+            await asyncio.sleep(0.01)
+        self.http.post(f"{self.agent}/cancel", json={"turn_id": self.turn})
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
 @pytest.fixture
 def app(mock_computer):
     return App(mock_computer.http)
 """)
-    pytester.makepyfile(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[0])
-    pytester.runpytest_subprocess().assert_outcomes(passed=1)
+    pytester.makepyfile("".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)))
+    pytester.runpytest_subprocess().assert_outcomes(passed=2)
 
 
 def test_an_async_test_shares_its_loop_with_the_app(project, session):
