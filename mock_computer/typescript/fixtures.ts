@@ -107,9 +107,13 @@ export function nodeTestFixture(options: FixtureOptions = {}) {
  *     export default () => shareServer();
  */
 export async function shareServer(options: ServerOptions = {}): Promise<() => Promise<void>> {
-  if (process.env["MOCK_COMPUTER_URL"]) return () => Promise.resolve();
+  if (process.env["MOCK_COMPUTER_URL"]) {
+    await new Trials(options).admin();
+    return () => Promise.resolve();
+  }
   const server = await MockComputer.start(options);
   process.env["MOCK_COMPUTER_URL"] = server.url;
+  if (options.apiKey) process.env["MOCK_COMPUTER_API_KEY"] = options.apiKey;
   return () => {
     delete process.env["MOCK_COMPUTER_URL"];
     return server.stop();

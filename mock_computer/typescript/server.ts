@@ -9,7 +9,7 @@ export interface ServerOptions {
   apiKey?: string;
 }
 
-/** The server didn't start. The message is what it said. */
+/** The server didn't start, or can't serve these tests. */
 export class StartError extends Error {
   override readonly name = "StartError";
 }
@@ -101,7 +101,7 @@ export class MockComputer {
   }
 
   /** Makes a new project. */
-  async project(options: NewProject = {}): Promise<Project> {
+  async project(options: ProjectOptions = {}): Promise<Project> {
     return new Project(this.#admin, await this.#admin.call("POST /projects", { json: options }));
   }
 
@@ -113,5 +113,3 @@ export class MockComputer {
     return this.stop();
   }
 }
-
-type NewProject = NonNullable<Routes["POST /projects"]["json"]>;

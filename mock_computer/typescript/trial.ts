@@ -1,4 +1,4 @@
-export type TestOptions = Omit<NewProject, "name"> & {
+export type TestOptions = Omit<ProjectOptions, "name"> & {
   /** Whether an audit error fails the test. Default: true. */
   audit?: boolean;
 };
@@ -13,22 +13,26 @@ export class AuditError extends CallersError {
   override readonly name = "AuditError";
 }
 
-type Outcome = "passed" | "failed" | "error";
+type Outcome = TestReport["outcome"];
+
+const LONGEST_NAME = 1000;
 
 /** One test's use of a project. */
 class Trial {
   readonly project: Project;
+  readonly #admin: Admin;
   readonly #audited: boolean;
   readonly #server: ServerProcess | undefined;
 
   constructor(admin: Admin, info: ProjectInfo, audited: boolean, server?: ServerProcess) {
     this.project = new Project(admin, info);
+    this.#admin = admin;
     this.#audited = audited;
     this.#server = server;
   }
 
   /**
-   * Deletes the project. Gives what may explain a failure, and throws an AuditError if the test
+   * Reports the outcome and deletes the project. Gives what may explain a failure, and throws an AuditError if the test
    * should have failed. A test that was skipped has no outcome.
    */
   async end(outcome: Outcome | undefined): Promise<Explanation> {
@@ -36,6 +40,9 @@ class Trial {
     const explanation: Explanation = {};
     let errors: Finding[] = [];
     try {
+      const path = { id: this.project.id };
+      if (outcome)
+        await this.#admin.call("POST /projects/{id}/verdict", { path, json: { outcome } });
       const findings = await this.project.audit();
       if (outcome && this.#audited) errors = findings.filter((f) => f.severity === "error");
       if (hasFailed || errors.length > 0) {
@@ -60,8 +67,11 @@ class Trial {
 /** The server that the environment names, or else one that is started for these tests. */
 class Trials {
   readonly #options: FixtureOptions;
-  readonly #environment = { ...process.env }; // before a test puts its project's `env` there
+  // As they are before any test changes them.
+  readonly #environment = { ...process.env };
+  readonly #folder = process.cwd();
   #server: ServerProcess | undefined;
+  #joined: Promise<Admin> | undefined;
 
   constructor(options: FixtureOptions) {
     this.#options = options;
@@ -69,7 +79,8 @@ class Trials {
 
   async admin(): Promise<Admin> {
     const { MOCK_COMPUTER_URL: url, MOCK_COMPUTER_API_KEY: key } = this.#environment;
-    if (url) return new Admin(url, key ?? this.#options.apiKey);
+    if (url)
+      return (this.#joined ??= join(new Admin(url, key ?? this.#options.apiKey), this.#options));
     this.#server ??= new ServerProcess(this.#options);
     return new Admin(await this.#server.listening, this.#options.apiKey);
   }
@@ -77,10 +88,11 @@ class Trials {
   /** `explore` knows a test by its file and name, so they must be the same in every run. */
   async begin(file: string, names: string[], options: TestOptions): Promise<Trial> {
     const { audit = true, ...rest } = { ...this.#options.defaults, ...options };
-    void [relative(process.cwd(), file), ...names].join(" > "); // NAME
+    const whole = [relative(this.#folder, file), ...names].join(" > ");
+    const name = Buffer.from(whole.slice(-LONGEST_NAME)).toString(); // mends a character cut in two
     const begin = async () => {
       const admin = await this.admin();
-      const info = await admin.call("POST /projects", { json: { ...rest } });
+      const info = await admin.call("POST /projects", { json: { ...rest, name } });
       return new Trial(admin, info, audit, this.#server);
     };
     const server = this.#server;
@@ -92,6 +104,19 @@ class Trials {
       if (this.#server === server) this.#server = undefined;
       return begin();
     }
+  }
+}
+
+async function join(admin: Admin, { scenarios = [] }: ServerOptions): Promise<Admin> {
+  const paths = [scenarios].flat().map((path) => resolve(path));
+  if (paths.length === 0) return admin;
+  try {
+    await admin.call("POST /scenario-folders", { json: { paths } });
+    return admin;
+  } catch (error) {
+    if (!(error instanceof AdminError && error.status === 403)) throw error;
+    const remedy = "Give `scenarios` where it is started, such as to `shareServer`, and not here.";
+    throw new StartError(`MOCK_COMPUTER_URL names a server that takes no folders now. ${remedy}`);
   }
 }
 
