@@ -6,8 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from mock_computer.typescript.source import source
-from tests.support import CLEAN_ENV, ROOT
+from tests.support import CLEAN_ENV, ROOT, cli
 
 EXAMPLE = ROOT / "examples" / "typescript"
 
@@ -39,7 +38,9 @@ class NodeProject:
 
 @pytest.fixture(scope="session")
 def printed():
-    return source()
+    done = cli("client", "typescript")
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout
 
 
 @pytest.fixture

@@ -1,10 +1,13 @@
 import json
 import re
+import shutil
 import subprocess
 
 import psutil
+import pytest
 
 from mock_computer import MockComputer
+from mock_computer.harness.observing import observer_of
 from mock_computer.testing.client import Project
 from mock_computer.testing.turn import Turn
 from tests.support import ROOT, all_end, ok
@@ -13,10 +16,36 @@ NODE = ["node", "--import", "tsx"]
 TIMELINE = "The project's timeline:\n#1   POST /sessions 201"
 FAILING = ["asserts", "throws", "times out", "waits in vain"]
 AUDITED = ["resends blindly", "resends in its cleanup"]
+VERDICTS = [
+    ("passes", "passed"),
+    ("asserts", "failed"),
+    ("throws", "error"),
+    ("times out", "error"),
+    ("waits in vain", "error"),
+    *((name, "passed") for name in [*AUDITED, "unaudited > is spared"]),
+]
 
 
-def projects_on(server):
-    return [each["id"] for each in ok(server.project().http.get("/__mock/projects"))["projects"]]
+@pytest.fixture
+def joined(node, monkeypatch):
+    """Gives the tests a server. Calling it tells each test's verdict, once no project is left."""
+    observers = {}
+
+    def noting(call):
+        return observers.setdefault(call.project.id, observer_of(call))
+
+    def verdicts():
+        mine = server.project()
+        left = ok(mine.http.get("/__mock/projects"))["projects"]
+        assert {each["id"] for each in left} == {"default", mine.id}
+        return [
+            (o.project_name, o.test_report.outcome) for o in observers.values() if o.test_report
+        ]
+
+    monkeypatch.setattr("mock_computer.harness.projects.observer_of", noting)
+    with MockComputer() as server:
+        node.env["MOCK_COMPUTER_URL"] = server.url
+        yield verdicts
 
 
 def test_it_passes_the_compiler_and_the_linter(node):
@@ -39,11 +68,15 @@ def test_it_has_what_python_has(printed, project, session):
         assert theirs - ours <= spelled_otherwise
 
 
-def test_vitest_explains_each_failure_and_leaves_no_project(node):
-    with MockComputer() as server:
-        report = ["--reporter=json", "--outputFile=report.json"]
-        node.run("vitest", "run", "endings.test.ts", *report, env={"MOCK_COMPUTER_URL": server.url})
-        assert len(projects_on(server)) == 2
+def test_vitest_reports_each_ending_and_explains_each_failure(node, joined):
+    node.run("vitest", "run", "endings.test.ts", "--reporter=json", "--outputFile=report.json")
+    of_vitest = [
+        ("misses a snapshot", "failed"),
+        ("fails as expected", "passed"),
+        ("passes when retried", "failed"),
+        ("passes when retried", "passed"),
+    ]
+    assert joined() == [(f"endings.test.ts > {name}", v) for name, v in VERDICTS + of_vitest]
     tests = json.loads((node.folder / "report.json").read_text())["testResults"][0]
     results = {test["title"]: test for test in tests["assertionResults"]}
     failed = {name: r["failureMessages"] for name, r in results.items() if r["status"] == "failed"}
@@ -55,8 +88,9 @@ def test_vitest_explains_each_failure_and_leaves_no_project(node):
     assert "expected '$& one' to be 'two'" in failed["asserts"][0]
 
 
-def test_node_test_explains_each_failure(node):
+def test_node_test_reports_each_ending_and_explains_each_failure(node, joined):
     output = node.run(*NODE, "--test", "--test-reporter=spec", "endings.node.ts").stdout
+    assert joined() == [(f"endings.node.ts > {name}", verdict) for name, verdict in VERDICTS]
     _, *parts = re.split(r"(?m)^ *([✔✖]) (.*) \(.*ms\)$", output.partition("failing tests:")[0])
     marks, names, texts = parts[::3], parts[1::3], parts[2::3]
     assert [n for n, mark in zip(names, marks, strict=True) if mark == "✖"] == FAILING + AUDITED
@@ -131,3 +165,31 @@ def test_the_examples_in_the_docs_pass(node):
     assert "3 passed" in node.passes("vitest", "run", "docs-")
     [for_node] = node.folder.glob("docs-*.node.ts")
     assert "pass 1" in node.passes(*NODE, "--test", for_node.name)
+
+
+def test_folders_for_a_server_that_takes_none_are_refused(node, joined):
+    (node.folder / "folders.test.ts").write_text(
+        'import { vitestFixtures } from "./mock-computer.js";\n'
+        'await vitestFixtures({ scenarios: "." });'
+    )
+    assert "Give `scenarios` where it is started" in node.run("vitest", "run", "folders").stdout
+
+
+@pytest.mark.parametrize("runner", ["vitest", "node:test"])
+def test_explore_finds_a_bug_planted_in_the_example(node, printed, runner):
+    for name in ("src", "test"):
+        shutil.copytree(ROOT / "examples/typescript" / name, node.folder / name)
+    (node.folder / "test/mock-computer.ts").write_text(printed)
+    job = node.folder / "src/job.ts"
+    # It ends its session only after a success.
+    noting = job.read_text().replace(
+        "} finally {", "} catch (e) { var failed = e; throw e; } finally {"
+    )
+    job.write_text(noting.replace('"DELETE"', 'failed ? "GET" : "DELETE"'))
+    command = {
+        "vitest": ["vitest", "run", "test/job", "-t", "pay twice"],
+        "node:test": [*NODE, "--test", "test/job.node.ts"],
+    }[runner]
+    done = node.run("mock-computer", "explore", "--family=agent", "--", *command)
+    assert done.returncode == 1, done.stdout
+    assert re.search(r"session-leaked(.|\n)*\.ts > a lost response", done.stdout), done.stdout
