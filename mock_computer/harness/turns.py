@@ -45,6 +45,7 @@ class AgentTurn(TurnProgress):
     seq: int
     session: str
     sandbox_id: str
+    computer_id: str
     scenario: str
     goal: str
     context: str
@@ -77,6 +78,7 @@ def _describe(call: Call, entry: WorkEntry) -> AgentTurn:
         "seq": entry.seq,
         "session": entry.session.name,
         "sandbox_id": entry.session.sandbox.id,
+        "computer_id": entry.session.sandbox.computer_id,
         "scenario": entry.scenario,
         "goal": entry.goal,
         "context": entry.context,

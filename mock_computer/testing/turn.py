@@ -25,6 +25,7 @@ class Turn:
         self.id = info["id"]
         self.session = info["session"]
         self.sandbox_id = info["sandbox_id"]
+        self.computer_id = info["computer_id"]
         self.scenario = info["scenario"]
         self.goal = info["goal"]
         self.context = info["context"]

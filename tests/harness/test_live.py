@@ -8,6 +8,7 @@ import pytest
 
 from mock_computer import AdminError, MockComputer
 from mock_computer.harness.history import project as history
+from tests.api.sdk import Sdk, Store
 from tests.scenario.calls import answer, cancel, content, result, said, steer
 from tests.support import ROOT, Session, admin, bearer, ok, problem, serving
 
@@ -308,6 +309,19 @@ def test_the_full_journal_shows_what_it_no_longer_has(project, monkeypatch):
     first, *_, last = project.journal(full=True)
     assert (first["headers"], first["request"]) == (None, {"name": "a"})
     assert "host" in last["headers"]
+
+
+def test_the_agent_of_an_apps_own_computer_finds_its_store(project):
+    computer = Sdk(project).create()
+    store = Store(computer)
+    store.upload("request", b"Draw")
+    computer.session()
+    computer.agent("run", goal="Go")
+    turn = project.next_turn()
+    assert project.store_read("request", computer_id=turn.computer_id) == b"Draw"
+    project.store_write("return", "Drawn", computer_id=turn.computer_id)
+    project.incident("stop_sandbox", sandbox_id=turn.sandbox_id)
+    assert (store.read("return").content, turn.state) == (b"Drawn", "ended")
 
 
 def test_the_store_is_the_one_that_clients_use(project):

@@ -26,6 +26,7 @@ class SandboxEntry:
     state: State = "running"
     began: float = 0
     ended: float | None = None  # when it first stopped working for good
+    computer_id: str = ""  # known from its first session
     live_sessions: int = 0
     peaks: list[int] = field(default_factory=list)  # item N - 1: the session that first made it N
 

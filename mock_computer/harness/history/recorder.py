@@ -83,6 +83,7 @@ class Recorder:
 
     def session_opened(self, session: Session) -> None:
         sandbox = self._sandboxes[session.parent]
+        sandbox.computer_id = session.parent.computer.id
         self.sessions[session] = self.history.add_session(session.name, sandbox, monotonic())
 
     def session_closed(self, session: Session) -> None:
