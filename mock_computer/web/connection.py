@@ -147,6 +147,7 @@ class Connection(HttpToolsProtocol):
             self.headers[:] = [field for field in self.headers if field[0] != b"host"]
             self.headers.append((b"host", authority))
         super().on_headers_complete()
+        self.cycle.keep_alive &= self.parser.should_keep_alive()  # which older uvicorns don't ask
         # If the answer comes first, nobody can tell whether the next bytes are a body or a request.
         if self.expect_100_continue or method == b"CONNECT":
             self.cycle.default_headers = _CLOSE
