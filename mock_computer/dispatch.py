@@ -48,6 +48,7 @@ async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
 
 
 async def _serve(call: Call) -> None:
+    passed_guards = False
     try:
         guards.check(call)
     except Problem as refusal:
@@ -56,6 +57,7 @@ async def _serve(call: Call) -> None:
         if permission := guards.preflight(call):
             await permission(call.scope, call.receive, call.reply.send)
             return
+        passed_guards = True
         _address(call)
         if (database := call.machine.database) and database.failure:
             await database.committed("This request changed nothing. Fix the cause, and resend it.")
@@ -63,19 +65,27 @@ async def _serve(call: Call) -> None:
                 call.check_access()  # again, since what it addresses may have ended meanwhile
 
     operation, project = call.operation, call.known_project
-    if project and (operation is None or operation.access.observed):
+    is_pines = operation.access.observed if operation else not _is_ours(call)
+    if project and is_pines:
         entry = await Harness.of(call).observers[project].observe(call, _respond)
         level = logging.WARNING if entry.fault else logging.INFO
         if log.isEnabledFor(level):
             log.log(level, "%s %s", project.id, request_line(entry))
         return
-    if not call.refusal:
-        await read_payload(call)
-    await _respond(call, call.reply.send)
+    if is_pines and passed_guards:  # what they refuse may be meant for another server
+        await Harness.of(call).strangers.observe(call, _respond)
+    else:
+        if not call.refusal:
+            await read_payload(call)
+        await _respond(call, call.reply.send)
     if call.refusal or (operation and operation.documented and call.method != "GET"):
         path = Masking.of(call).text(call.scope["raw_path"].decode())
         slug = f" {call.refusal.slug}" if call.refusal else ""
         log.info("%s %s %s%s", call.method, path, call.reply.delivery.status, slug)
+
+
+def _is_ours(call: Call) -> bool:
+    return bool(call.scope["path"].startswith("/__mock"))
 
 
 def _address(call: Call) -> None:
@@ -83,10 +93,11 @@ def _address(call: Call) -> None:
         call.operation = ROUTER.find(call)
     except Problem as refusal:
         call.refusal = refusal
-        if not call.scope["path"].startswith("/__mock"):
+        if not _is_ours(call):
             access.attribute(call)
     else:
         call.reply.is_stream = call.operation.streams
+        call.reply.keeps_events = call.operation.name != "agent.events"  # its log is kept anyway
         call.check_access()
 
 

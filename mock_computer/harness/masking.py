@@ -10,7 +10,8 @@ from mock_computer.web.call import Call
 
 MASK = "***"
 _CREDENTIAL = re.compile(
-    r"\b((?:ct|ps|pk|dt|bt|bg|ka)_|sbx-[0-9a-f]{16}\.)(?:[0-9a-f]{32}|local\b)"
+    r"\b((?:ct|ps|pk|dt|bt|bg|ka)_|sbx-[0-9a-f]{16}\.|upload_id=[\w.-]{1,200}\.)"
+    r"(?:[0-9a-f]{32}|local\b)"
     r"|\beyJ[\w-]+\.[\w-]+\.[\w-]+"
 )
 _HIDDEN_FIELDS = ("secrets", "env", "bind_token", "key_assertion", "ciphertext", "restore_secrets")
@@ -18,6 +19,7 @@ _CREDENTIALS = (
     "authorization",
     "cookie",
     "proxy-authorization",
+    "x-api-key",
     "x-pine-auth",
     "upload_id",
     "token",

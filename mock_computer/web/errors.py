@@ -82,6 +82,8 @@ def field_problem(error: Mapping[str, Any], known_fields: Iterable[str] = ()) ->
         reason = f"is not a field here. {suggestion(names[-1], known_fields)}"
     elif kind == "string_too_short" or error.get("ctx", {}).get("pattern") == r"\S":
         reason = "must not be empty."
+    elif kind in ("int_parsing", "int_from_float"):
+        reason = "must be a whole number."
     elif kind == "tuple_type":
         reason = "must be a list."
     elif kind in ("model_type", "model_attributes_type", "dict_type"):

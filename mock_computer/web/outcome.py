@@ -36,7 +36,7 @@ class Delivery:
     problem: str | None = None
     retry_after: int | None = None  # seconds
     headers: Sequence[tuple[bytes, bytes]] = ()
-    body: bytes = b""  # its start, unless it is a stream
+    body: bytes = b""  # its start, unless it is the agent's event stream
     size: int = 0
     whole: bool = False
     broken_by_fault: bool = False  # the client will not get the whole of the real answer

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 class Reply:
     is_stream = False
+    keeps_events = False  # in `delivery.body`
     exposes_headers = False  # to a page of another origin
 
     def __init__(
@@ -74,7 +75,8 @@ class Reply:
             if events := message.get("events"):
                 delivery.add_events(events)
                 delivery.last_event_moment = monotonic()
-            elif delivery.size < BODY_KEPT and not (self.is_stream and delivery.status == 200):
+            kept = self.keeps_events or not (self.is_stream and delivery.status == 200)
+            if kept and delivery.size < BODY_KEPT:
                 delivery.body += body[: BODY_KEPT - delivery.size]
             delivery.size += len(body)
             delivery.whole = not message.get("more_body")
