@@ -1,6 +1,7 @@
 """A project's armed fault rules, and which of them strikes a request."""
 
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
 from mock_computer.domain.session import Session
@@ -11,6 +12,7 @@ from mock_computer.faults.rule import FaultRule
 class ArmedFault:
     rule: FaultRule
     owner: Session | None = None  # the session whose scenario armed it
+    number: int = 0  # among all that were ever armed in its project
     matched: int = 0
     struck: int = 0
     fired: int = 0  # strikes that changed what the client got
@@ -33,10 +35,11 @@ class ArmedFaults:
     def __init__(self) -> None:
         self.all: list[ArmedFault] = []
         self.unspent: list[ArmedFault] = []
+        self._numbers = count(1)
         self._owners: set[Session | None] = set()
 
     def arm(self, rule: FaultRule, owner: Session | None = None) -> ArmedFault:
-        armed = ArmedFault(rule, owner)
+        armed = ArmedFault(rule, owner, next(self._numbers))
         self._owners.add(owner)
         self.all.append(armed)
         self.unspent.append(armed)
@@ -44,6 +47,10 @@ class ArmedFaults:
 
     def clear(self) -> None:
         self.all, self.unspent = [], []
+
+    def remove(self, number: int) -> None:
+        self.all = [armed for armed in self.all if armed.number != number]
+        self.unspent = [armed for armed in self.unspent if armed.number != number]
 
     def disarm(self, owner: Session) -> None:
         if owner not in self._owners:

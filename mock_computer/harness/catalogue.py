@@ -1,5 +1,14 @@
 from mock_computer.harness import causing, projects, reports, store, turns
-from mock_computer.harness.inspector import actions, feed, files, overview, pages
+from mock_computer.harness.inspector import (
+    actions,
+    details,
+    feed,
+    files,
+    findings,
+    overview,
+    pages,
+    vocabulary,
+)
 
 ROUTES = (
     projects.routes,
@@ -9,7 +18,10 @@ ROUTES = (
     store.routes,
     pages.routes,
     overview.routes,
+    vocabulary.routes,
     feed.routes,
+    details.routes,
+    findings.routes,
     files.routes,
     actions.routes,
 )

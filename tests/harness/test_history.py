@@ -5,6 +5,7 @@ from contextlib import suppress
 import pytest
 
 from mock_computer.harness.history import project as history
+from tests.harness.inspector.watching import Watcher
 from tests.support import CUT, Session, ok
 
 
@@ -58,5 +59,5 @@ def test_the_events_that_it_counts_are_those_that_arrived_whole(project, session
     with suppress(*CUT), session.http.stream("GET", f"{session.agent}/events") as response:
         for chunk in response.iter_raw():
             received += chunk
-    row = internal(project, "feed")["requests"][-1]
+    row = Watcher(project).news()["requests"][-1]
     assert row["stream"]["events"] == received.count(b"\n\n") > 1

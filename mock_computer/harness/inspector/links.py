@@ -2,6 +2,7 @@
 
 from urllib.parse import quote, urlencode
 
+from mock_computer.harness.inspector.places import place_of
 from mock_computer.harness.observing import Observer
 
 
@@ -10,13 +11,12 @@ def inspector_address(url: str, observer: Observer, request: int | None = None) 
 
     By default that is the first request of the findings that are pinned to it.
     """
-    if request is None:
-        request = next((seq for finding in observer.pinned for seq in finding.requests), None)
     history = observer.history
-    names, view = [observer.project_id], {"history": history.id}
-    if entry := history.request(request or 0):
-        if entry.session and entry.session.number in history.sessions:
-            names.append(entry.session.name)
-            view["session"] = str(entry.session.number)
-        view["row"] = f"r{entry.seq}"
-    return f"{url}/__mock/ui#/{'/'.join(quote(name, safe='') for name in names)}?{urlencode(view)}"
+    pinned = (seq for finding in observer.pinned for seq in finding.requests)
+    entry = next(filter(None, map(history.request, [request] if request else pinned)), None)
+    only = next(iter(history.sessions.values())) if len(history.sessions) == 1 else None
+    place = place_of(observer, entry.session if entry else only)
+    names = (quote(name, safe="") for name in (place["project"], place["name"]) if name)
+    view = {"history": history.id, "session": place["session"], "row": entry and f"r{entry.seq}"}
+    query = urlencode({key: value for key, value in view.items() if value})
+    return f"{url}/__mock/ui#/{'/'.join(names)}?{query}"

@@ -1,23 +1,36 @@
 """Events and requests in a line each. A payload is fetched only when somebody opens it."""
 
 import json
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import takewhile
 from typing import Any
 
 from mock_computer.domain.events import Fact
+from mock_computer.domain.operations import RESUMABLE_STREAMS
 from mock_computer.domain.secrets import Redaction
+from mock_computer.harness.history.entries import SessionEntry
 from mock_computer.harness.history.requests import RequestEntry
 from mock_computer.harness.journal import journaled
 
 Row = dict[str, Any]
 
+PAGES_USER_AGENT = "mock-computer-inspector"
 _WIDTH = 200
 _GISTS = ("summary", "question", "text", "title", "command", "state")
 
 
-def _is_picture(payload: Any) -> bool:
+def facts_after(session: SessionEntry, event_id: int, limit: int) -> Sequence[Fact]:
+    start = bisect_right(session.facts, event_id, key=lambda fact: fact.id)
+    return session.facts[start : start + limit]
+
+
+def event_id_before(session: SessionEntry, position: int) -> int:
+    return session.facts[position - 1].id if position else 0
+
+
+def is_picture(payload: Any) -> bool:
     return (
         isinstance(payload, dict)
         and str(payload.get("media_type")).startswith("image/")
@@ -38,7 +51,7 @@ def event_row(fact: Fact, event: Mapping[str, Any]) -> Row:
     row: Row = {"id": fact.id, "at": fact.at, "type": event["type"], "gist": _one_line(gist)}
     if label:
         row["label"] = label
-    if _is_picture(payload):
+    if is_picture(payload):
         row["picture"] = True
     if fact.result:
         row["status"] = fact.result.ending.status
@@ -47,7 +60,7 @@ def event_row(fact: Fact, event: Mapping[str, Any]) -> Row:
 
 def _in_brief(fact: Fact, payload: Any) -> tuple[str | None, str]:
     """A word that qualifies the event's type, and what the event says."""
-    if _is_picture(payload):
+    if is_picture(payload):
         return None, payload["media_type"]
     if fact.kind == "emitted":
         known = (payload.get(key) for key in _GISTS) if isinstance(payload, dict) else ()
@@ -74,15 +87,24 @@ def _one_line(text: str) -> str:
     return line if len(line) <= _WIDTH else f"{line[:_WIDTH]}…"
 
 
-def request_row(entry: RequestEntry, *, with_repeats: bool) -> Row:
-    before = entry.events_before
-    facts = entry.session.facts[before - 1 : before] if entry.session and before else ()
-    row: Row = {**journaled(entry), "at": entry.at, "after_event": facts[0].id if facts else 0}
+def request_row(entry: RequestEntry) -> Row:
+    row: Row = {**journaled(entry), "at": entry.at, "moment": entry.began}
     del row["request"]
-    if entry.operation and entry.operation.endswith(".events") and entry.status == 200:
-        row["stream"] = {"cursor": entry.handling.cursor, "events": entry.delivery.event_count}
-        if with_repeats and entry.session and entry.operation == "agent.events":
-            row["repeats"] = _repeats(entry, entry.session.facts)
+    if entry.raw and entry.raw.headers.get(b"user-agent") == PAGES_USER_AGENT.encode():
+        row["by_page"] = True
+    if entry.operation in RESUMABLE_STREAMS and entry.status == 200:
+        cursor = entry.handling.cursor  # as text, since it may be too large for JavaScript
+        shown = None if cursor is None else str(cursor)
+        row["stream"] = {"cursor": shown, "events": entry.delivery.event_count}
+    return row
+
+
+def request_row_in(session: SessionEntry, entry: RequestEntry) -> Row:
+    """With its place among the session's events. One that found no session comes after them all."""
+    before = entry.events_before if entry.session else len(session.facts)
+    row = request_row(entry) | {"after_event": event_id_before(session, before)}
+    if "stream" in row and entry.operation == "agent.events":
+        row["repeats"] = _repeats(entry, session.facts)
     return row
 
 

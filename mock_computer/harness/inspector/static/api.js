@@ -1,7 +1,7 @@
 // Calls to the server's own routes under /__mock. Pine's routes are never called from here.
 
 const KEY = "mock-computer.key";
-const TIMEOUT_MS = 15_000; // advancing the clock may wait 10 s for a shell step
+const TIMEOUT_MS = 25_000; // an action may wait 10 s for a command, or for a fault, twice
 
 /** A refusal, or with status 0 a server that didn't answer. */
 export class ApiError extends Error {
@@ -18,18 +18,18 @@ export const setKey = (key) => sessionStorage.setItem(KEY, key);
 export const path = (parts, ...values) =>
   String.raw({ raw: parts }, ...values.map(encodeURIComponent));
 
-export const adminPath = (address) => path`/projects/${address.project}`;
-export const projectPath = (address) => `/internal${adminPath(address)}`;
-export const sessionPath = (address) =>
-  projectPath(address) + path`/sandboxes/${address.sandbox}/sessions/${address.name}`;
+export const adminPath = (place) => path`/projects/${place.project}`;
+export const historyPath = (place) => path`/internal/histories/${place.history}`;
+export const sessionPath = (place) => historyPath(place) + path`/sessions/${place.session}`;
 
+/** A `body` that is a text is sent as it is. */
 export async function send(method, route, body, signal = AbortSignal.timeout(TIMEOUT_MS)) {
   const headers = hasKey() ? { Authorization: `Bearer ${sessionStorage.getItem(KEY)}` } : {};
   const options = {
     method,
     headers,
     signal,
-    body: body && JSON.stringify(body),
+    body: typeof body === "object" ? JSON.stringify(body) : body,
     cache: "no-store",
   };
   const response = await fetch(`/__mock${route}`, options).catch(unreachable);

@@ -1,41 +1,27 @@
-// The audit's findings for the whole project, errors first.
+// The findings for the whole project, errors first.
 
-import { adminPath, get } from "./api.js";
-import { showRequest } from "./details.js";
-import { button, byId, drawIfChanged, h, withCodeSpans, tag } from "./dom.js";
+import { get, historyPath } from "./api.js";
+import { byId, drawIfChanged, h } from "./dom.js";
+import { findingArticle } from "./findings.js";
 
-const SHOWN = 500;
+const panel = byId("audit");
+let scrolledTo;
 
-export async function showAudit(address) {
-  const { findings } = await get(`${adminPath(address)}/audit`);
-  const errorsFirst = findings.toSorted(
-    (a, b) => (b.severity === "error") - (a.severity === "error"),
-  );
-  drawIfChanged(byId("audit"), [address.project, findings], () => [
-    !findings.length &&
-      h(
-        "p.faint",
-        "No findings. The audit watches this project's client for mistakes that a passing test doesn't reveal.",
-      ),
-    errorsFirst.slice(0, SHOWN).map((finding) => article(address, finding)),
-    findings.length > SHOWN && h("p.faint", `The first ${SHOWN} of ${findings.length} are listed.`),
-  ]);
+export const loadAudit = (place) => get(`${historyPath(place)}/findings`);
+
+export function showAudit({ audit }, { finding: chosen }) {
+  drawIfChanged(panel, [audit, chosen], () => audit && listing(audit, chosen));
+  if (audit && chosen !== scrolledTo)
+    panel.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" });
+  scrolledTo = audit && chosen;
 }
 
-function article(address, { rule, severity, message, session, requests }) {
-  const link = (seq) =>
-    button(".quiet.mono", `#${seq}`, () => showRequest(address, seq), {
-      "aria-label": `Request ${seq}`,
-    });
-  return h(
-    "article",
+const listing = ({ findings, count }, chosen) => [
+  !count &&
     h(
-      "div.line",
-      tag(severity === "error" ? "bad" : "warn", severity),
-      h("code", rule),
-      session && h("span.faint", `in ${session}`),
-      requests.map(link),
+      "p.faint",
+      "No findings. The audit watches this project's client for mistakes that a passing test doesn't reveal.",
     ),
-    h("p", withCodeSpans(message)),
-  );
-}
+  findings.map((finding) => findingArticle(finding, { current: finding.key === chosen })),
+  count > findings.length && h("p.faint", `The first ${findings.length} of ${count} are listed.`),
+];

@@ -1,62 +1,50 @@
-// The pane for one event, request or file. Its contents are fetched when it opens.
+// The pane for the row or file that the address names. It is brought up to date as that changes.
 
-import { get, projectPath } from "./api.js";
-import { button, byId, h } from "./dom.js";
-import { size } from "./format.js";
-import { pictureUrl } from "./pictures.js";
+import { currentAddress, navigate } from "./address.js";
+import { button, byId, h, nonEmpty } from "./dom.js";
 
-const LONGEST = 200_000; // characters; laying out much more would freeze the page
-const JSON_TOKEN = /("(?:[^"\\]|\\.)*":?)/;
 const pane = byId("details");
-let onClose, opener;
-
-/** `load` gives the pane's contents. `closed` is called when they leave it. */
-export async function showDetails(title, load, closed) {
-  onClose?.();
-  onClose = closed;
-  if (!pane.contains(document.activeElement)) opener = document.activeElement;
-  const body = h("div");
-  const close = button(".quiet", "✕", closeDetails, { "aria-label": "Close details" });
-  pane.replaceChildren(h("header.line", h("strong.clip.grow", title), close), body);
-  pane.hidden = false;
-  try {
-    body.append(...(await load()));
-  } catch (error) {
-    body.append(h("p.bad", error.message));
-  }
-}
+let shown, opener;
 
 export function closeDetails() {
-  if (pane.contains(document.activeElement)) opener?.focus();
+  if (currentAddress().row) navigate({ row: "" });
+}
+
+/** `load` gives the pane's contents, and is called again for each new `version` of the same `id`. */
+export function showDetails(subject) {
+  if (!subject) return hide();
+  const { id, title, version, load } = subject;
+  if (shown?.id !== id) open(id);
+  if (shown.title.textContent !== title) shown.title.textContent = title;
+  if (shown.version !== version) fill(shown, version, load);
+}
+
+function open(id) {
+  if (pane.contains(document.activeElement)) pane.focus();
+  else opener = document.activeElement;
+  shown = { id, title: h("strong.clip.grow"), body: h("div"), version: NaN };
+  const close = button(".quiet", "✕", closeDetails, { "aria-label": "Close details" });
+  pane.replaceChildren(h("header.line", shown.title, close), shown.body);
+  pane.hidden = false;
+}
+
+function hide() {
+  if (pane.contains(document.activeElement))
+    (opener?.checkVisibility() && opener !== document.body ? opener : byId("rows")).focus();
   pane.hidden = true;
   pane.replaceChildren();
-  onClose?.();
-  onClose = undefined;
+  shown = undefined;
 }
 
-function json(value) {
-  const text = JSON.stringify(value, null, 2);
-  if (text.length > LONGEST)
-    return h("pre", text.slice(0, LONGEST), h("span.faint", "… (clipped)"));
-  const toneOf = (token) => (token.endsWith(":") ? "faint" : "good");
-  return h(
-    "pre",
-    text.split(JSON_TOKEN).map((part, at) => (at % 2 ? h(`span.${toneOf(part)}`, part) : part)),
-  );
-}
-
-export function showEvent(feed, { id, type, picture }, closed) {
-  const load = async () => {
-    const event = await get(`${feed.path}/events/${id}`);
-    if (!picture) return [json(event)];
-    const image = h("img", { src: pictureUrl(event.payload), alt: "Screenshot at full size" });
-    event.payload.data = `(${size(event.payload.data.length)} of base64)`;
-    return [image, json(event)];
-  };
-  showDetails(`Event ${id} · ${type}`, load, closed);
-}
-
-export function showRequest(address, seq, closed) {
-  const load = async () => [json(await get(`${projectPath(address)}/requests/${seq}`))];
-  showDetails(`Request #${seq}`, load, closed);
+async function fill(target, version, load) {
+  target.version = version;
+  const parts = nonEmpty([await load().catch((error) => h("p.bad", error.message))]);
+  if (target.version !== version) return;
+  // Parts that are the same stay, and with them a selection of text, or the focus.
+  const before = [...target.body.children];
+  parts.forEach((part, at) => {
+    if (!before[at]) target.body.append(part);
+    else if (!before[at].isEqualNode(part)) before[at].replaceWith(part);
+  });
+  for (const surplus of before.slice(parts.length)) surplus.remove();
 }

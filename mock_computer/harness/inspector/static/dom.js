@@ -1,5 +1,7 @@
 // Builds elements. Strings always become text nodes, so data can't turn into markup.
 
+const REVOKE_MS = 10_000;
+
 export const byId = (id) => document.getElementById(id);
 
 /** `h("a.faint", {href, onclick}, ...children)`. The attributes are optional. */
@@ -16,7 +18,7 @@ export function h(selector, ...children) {
   return element;
 }
 
-const nonEmpty = (children) => children.flat(Infinity).filter(Boolean);
+export const nonEmpty = (children) => children.flat(Infinity).filter(Boolean);
 
 export const tag = (tone, text) => h(`span.tag.${tone}`, text);
 
@@ -26,6 +28,15 @@ export const withCodeSpans = (text) =>
 
 export const button = (selector, label, onclick, attributes = {}) =>
   h(`button${selector}`, { type: "button", onclick, ...attributes }, label);
+
+/** Saves bytes under a name. A blob: URL shares this origin, so no browser may render its type. */
+export function saveAs(name, content) {
+  const href = URL.createObjectURL(new Blob([content], { type: "application/octet-stream" }));
+  h("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), REVOKE_MS);
+}
+
+export const options = (names) => names.map((name) => h("option", name));
 
 const drawn = new WeakMap();
 

@@ -1,21 +1,31 @@
 // What to do when there is nothing to show.
 
-import { sendAction } from "./actions.js";
-import { linkTo, addressOf } from "./address.js";
-import { projectPath } from "./api.js";
-import { button, h } from "./dom.js";
+import { createSession } from "./actions.js";
+import { linkTo } from "./address.js";
+import { button, byId, drawIfChanged, h } from "./dom.js";
+import { count } from "./format.js";
 
-export async function createSession(address) {
-  const response = await sendAction(`${projectPath(address)}/sessions`);
-  if (response) location.hash = linkTo(addressOf(address.project, await response.json()));
+export function showEmptyState({ place, feed, status, projects }, hasRows) {
+  const state = feed &&
+    !hasRows && {
+      place,
+      filtered: feed.rows.length > 0,
+      token: status.controls?.token,
+      strangers: projects.find(({ state }) => state === "strangers").requests,
+    };
+  drawIfChanged(byId("empty"), state, () => state && emptyState(state));
 }
 
-export function emptyState({ address, token, filtered, unused }) {
-  if (filtered && !unused) return h("p", "Nothing matches this filter.");
-  if (address.name) {
+function emptyState({ place, filtered, token, strangers }) {
+  if (filtered) return h("p", "Nothing matches this filter.");
+  if (!token) return h("p", "No request was made.");
+  if (place.name) {
     return [
       h("h2", "Nothing has happened in this session"),
-      h("p", "Send a goal from the box below. Try the scenarios question, report or steerable."),
+      h(
+        "p",
+        "Send a goal from the box below. Try the scenarios question or report, or live to play the agent yourself.",
+      ),
     ];
   }
   const curl = (route, body) =>
@@ -28,9 +38,15 @@ export function emptyState({ address, token, filtered, unused }) {
   ];
   return [
     h("h2", "No request has reached this project"),
+    strangers > 0 &&
+      h(
+        "p",
+        h("a", { href: linkTo({ project: "unknown" }) }, count(strangers, "request")),
+        " came without a credential that leads to a project.",
+      ),
     h("p", "Point your app at this server, or paste these lines into a terminal."),
     h("pre", commands.join("\n")),
     h("p", "Or play the client yourself."),
-    button(".primary", "Make a session", () => createSession(address)),
+    button(".primary", "Make a session", () => createSession(place)),
   ];
 }

@@ -1,37 +1,49 @@
-// A session's artifacts and working files. Whatever they hold is shown as text or in an <img>.
+// A session's artifacts and working files.
 
-import { showError } from "./actions.js";
+import { navigate } from "./address.js";
 import { get, path, send, sessionPath } from "./api.js";
-import { showDetails } from "./details.js";
-import { button, byId, drawIfChanged, h, tag } from "./dom.js";
+import { button, byId, drawIfChanged, h, saveAs, tag } from "./dom.js";
+import { preview } from "./file-preview.js";
 import { size } from "./format.js";
-import { pollNow } from "./polling.js";
+import { showRefusal } from "./notice.js";
 
-const TEXT_BYTES = 256 * 1024;
-const PICTURE_BYTES = 16 * 2 ** 20;
-const PICTURE_TYPES = /^image\/(png|jpeg|gif|webp|avif|bmp|svg\+xml)$/;
-const REVOKE_MS = 10_000;
-let listed = { route: "", folder: "" };
-
-export async function showFiles(address) {
-  const route = sessionPath(address);
-  if (listed.route !== route) listed = { route, folder: "" };
-  const { folder } = listed;
-  const listing = await get(route + path`/files?path=${folder}`).catch((error) => {
+export async function loadFiles(place, folder) {
+  const route = sessionPath(place);
+  try {
+    const listing = await get(route + path`/files?path=${folder}`);
+    for (const artifact of listing.artifacts) {
+      const own = path`/artifacts/${artifact.id}`;
+      Object.assign(artifact, { key: artifact.id, name: artifact.filename, route: route + own });
+    }
+    for (const file of listing.files) {
+      const [name, own] = [file.path.split("/").at(-1), path`/file?path=${file.path}`];
+      Object.assign(file, { key: `file:${file.path}`, name, route: route + own });
+    }
+    return { ...listing, folder };
+  } catch (error) {
     if (![400, 404].includes(error.status)) throw error;
-    if (folder) enter(""); // it is gone, or has become a link that leads outside
-    return { failure: error.message };
-  });
-  drawIfChanged(byId("files"), [route, folder, listing], () =>
-    listing.failure
-      ? h("p.bad", listing.failure)
-      : [artifacts(route, listing), files(route, folder, listing)],
-  );
+    // It is gone, or has become a link that leads outside.
+    if (folder) navigate({ folder: "", row: "" }, { replace: true });
+    return { failure: error.message, artifacts: [], files: [] };
+  }
 }
 
-function enter(folder) {
-  listed.folder = folder;
-  pollNow();
+export function fileSubject({ files: listing }, key) {
+  if (!listing) return null;
+  const all = listing.ended ? [] : [...listing.artifacts, ...listing.files];
+  const file = all.find((listed) => listed.key === key);
+  const gone = async () => h("p.faint", "This file isn't there any more.");
+  return file
+    ? { id: file.route, title: file.name, version: JSON.stringify(file), load: () => preview(file) }
+    : { id: key, title: "Details", version: "", load: gone };
+}
+
+export function showFiles({ files: listing }) {
+  drawIfChanged(byId("files"), listing, () => {
+    if (!listing) return null;
+    if (listing.failure) return h("p.bad", listing.failure);
+    return listing.ended ? remains(listing) : [artifacts(listing), files(listing)];
+  });
 }
 
 function list(items, total, whenEmpty) {
@@ -42,31 +54,39 @@ function list(items, total, whenEmpty) {
   ];
 }
 
-function artifacts(route, { artifacts, artifact_count }) {
-  const items = artifacts.map((artifact) =>
-    fileItem({
-      ...artifact,
-      name: artifact.filename,
-      route: route + path`/artifacts/${artifact.id}`,
-    }),
-  );
+const artifacts = ({ artifacts, artifact_count }) => [
+  h("h2", "Artifacts"),
+  list(
+    artifacts.map(fileItem),
+    artifact_count,
+    "Delivered files, uploads and downloads appear here.",
+  ),
+];
+
+function remains({ artifacts, artifact_count }) {
+  const item = ({ name, origin, was_read }) =>
+    h(
+      "li.line",
+      h("span.clip.grow.mono", name),
+      tag("faint", origin),
+      origin !== "upload" && (was_read ? tag("good", "read") : tag("warn", "never read")),
+    );
   return [
     h("h2", "Artifacts"),
-    list(items, artifact_count, "Delivered files, uploads and downloads appear here."),
+    list(artifacts.map(item), artifact_count, "It had none."),
+    h("p.faint", "As at Pine, the contents of its files ended with the session."),
   ];
 }
 
-function files(route, folder, { files, file_count }) {
+function files({ folder, files, file_count }) {
   const folderItem = (name, target) =>
     h(
       "li.line",
-      button(".name.clip.mono.info", `${name}/`, () => enter(target)),
+      button(".name.clip.mono.info", `${name}/`, () => navigate({ folder: target, row: "" })),
     );
-  const items = files.map((file) => {
-    const name = file.path.split("/").at(-1);
-    if (file.is_dir) return folderItem(name, file.path);
-    return fileItem({ ...file, name, route: route + path`/file?path=${file.path}` });
-  });
+  const items = files.map((file) =>
+    file.is_dir ? folderItem(file.name, file.path) : fileItem(file),
+  );
   return [
     h("h2", "Working directory", folder && h("code", ` / ${folder}`)),
     folder && h("ul", folderItem("..", folder.split("/").slice(0, -1).join("/"))),
@@ -77,53 +97,17 @@ function files(route, folder, { files, file_count }) {
 function fileItem(file) {
   return h(
     "li.line",
-    button(".name.clip.mono", file.name, () => showDetails(file.name, () => preview(file))),
+    button(".name.clip.mono", file.name, () => navigate({ row: file.key })),
     file.origin && tag("faint", file.origin),
     h("span.size.faint", size(file.size)),
-    button(".quiet", "Download", () => download(file).catch(showError), {
-      "aria-label": `Download ${file.name}`,
-    }),
+    button(".quiet", "Download", () => download(file), { "aria-label": `Download ${file.name}` }),
   );
 }
 
-/** The start of a file, without fetching the rest. */
-async function firstBytes(route, limit) {
-  const reader = (await send("GET", route)).body.getReader();
-  const chunks = [];
-  for (let length = 0; length < limit; length += chunks.at(-1).length) {
-    const { done, value } = await reader.read();
-    if (done) break;
-    chunks.push(value);
-  }
-  await reader.cancel();
-  return new Blob(chunks).slice(0, limit);
-}
-
-const dataUrl = (blob) =>
-  new Promise((resolve) => {
-    const reader = new FileReader();
-    reader.onload = () => resolve(reader.result);
-    reader.readAsDataURL(blob);
-  });
-
-async function preview(file) {
-  const facts = `${file.content_type} · ${size(file.size)}`;
-  if (PICTURE_TYPES.test(file.content_type) && file.size <= PICTURE_BYTES) {
-    const blob = new Blob([await firstBytes(file.route, PICTURE_BYTES)], {
-      type: file.content_type,
-    });
-    return [h("p.faint", facts), h("img", { src: await dataUrl(blob), alt: file.name })];
-  }
-  const text = await (await firstBytes(file.route, TEXT_BYTES)).text();
-  if (text.includes("\0")) return [h("p.faint", `${facts} · not text, so download it to look`)];
-  const part = file.size > TEXT_BYTES ? ` · the first ${size(TEXT_BYTES)}` : "";
-  return [h("p.faint", facts + part), h("pre", text)];
-}
-
 async function download({ route, name }) {
-  const bytes = await (await send("GET", route, undefined, null)).blob();
-  // A blob: URL shares this origin, so its type must be one that no browser renders.
-  const href = URL.createObjectURL(new Blob([bytes], { type: "application/octet-stream" }));
-  h("a", { href, download: name }).click();
-  setTimeout(() => URL.revokeObjectURL(href), REVOKE_MS);
+  try {
+    saveAs(name, await (await send("GET", route, undefined, null)).blob());
+  } catch (error) {
+    showRefusal(byId("heading"), error.message);
+  }
 }

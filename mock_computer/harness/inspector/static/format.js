@@ -13,7 +13,25 @@ export function size(bytes) {
     : `${(bytes / 2 ** 20).toFixed(1)} MiB`;
 }
 
+const UNITS = { y: 365 * 86_400, d: 86_400, h: 3600, m: 60, s: 1 };
+
+/** In its two largest units, and rounded up, as a countdown reads. */
+export function duration(milliseconds) {
+  let left = Math.ceil(milliseconds / 1000);
+  const parts = [];
+  for (const [unit, seconds] of Object.entries(UNITS)) {
+    if (parts.length || left >= seconds) parts.push([Math.floor(left / seconds), unit]);
+    left %= seconds;
+  }
+  const shown = parts.slice(0, 2).filter(([amount]) => amount);
+  return shown.map((part) => part.join("")).join(" ") || "0s";
+}
+
+export const projectName = (id) => (id === "unknown" ? "No project" : id);
+
 export const STATES = {
+  ended: { tone: "faint", word: "ended" },
+  live: { tone: "info", word: "live" },
   idle: { tone: "faint", word: "idle" },
   running: { tone: "good", word: "running" },
   asking: { tone: "warn", word: "asking" },

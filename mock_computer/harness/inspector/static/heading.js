@@ -1,65 +1,108 @@
-// What the session is doing and waiting for, with the buttons that can move it on.
+// What the session or project is doing and waiting for, with the buttons that can move it on.
 
-import { sendAction } from "./actions.js";
-import { sessionPath } from "./api.js";
-import { button, byId, drawIfChanged, h, tag } from "./dom.js";
-import { createSession } from "./empty-state.js";
-import { count, STATES } from "./format.js";
+import { createSession, resetProject, sendAction } from "./actions.js";
+import { linkTo } from "./address.js";
+import { adminPath, sessionPath } from "./api.js";
+import { button, byId, drawIfChanged, h, tag, withCodeSpans } from "./dom.js";
+import { count, duration, projectName, STATES } from "./format.js";
 import { setGate } from "./project-controls.js";
 
-/** `session` and `project` are their statuses, and missing once they are gone. */
-export function showHeading(address, session, project) {
-  const sandboxes = project?.sandboxes;
-  drawIfChanged(byId("heading"), [address, session, sandboxes], () =>
-    address.name ? sessionHeading(address, session, sandboxes) : projectHeading(address, sandboxes),
+const heading = byId("heading");
+let view;
+
+// Each part is drawn by itself, so that a countdown doesn't rebuild a button under the pointer.
+export function showHeading(latest) {
+  view = latest;
+  const { place, session } = view;
+  const name = place.name || projectName(place.project);
+  drawIfChanged(byId("title"), [name, tagsOf(view), session?.label], ([, tags, label]) => [
+    h("h1.clip", name),
+    tags.map(([tone, text]) => tag(tone, text)),
+    h("span.clip.faint", label),
+  ]);
+  drawIfChanged(byId("activity"), activityOf(view), withCodeSpans);
+  drawIfChanged(byId("way-on"), wayOn(view), wayOnControl);
+  drawIfChanged(byId("heading-buttons"), buttonsOf(view), (labels) =>
+    labels.map((label) => button("", label, () => BUTTONS[label]())),
   );
 }
 
-const title = (name, tags, line) =>
-  h("div.grow", h("div.line", h("h1.clip", name), tags), h("p.clip", line));
-
-function projectHeading(address, sandboxes) {
-  if (!sandboxes) return title(address.project, tag("faint", "gone"));
-  const running = sandboxes.filter((sandbox) => sandbox.state === "running").length;
-  return [
-    title(address.project, tag("faint", "project"), `${count(running, "Computer")} running`),
-    button("", "New session", () => createSession(address)),
+function tagsOf({ place, status, session }) {
+  if (!status || (place.name && !session)) return [["faint", "not found"]];
+  const project = ["deleted", "reset"].includes(status.state) && [
+    "warn",
+    `project ${status.state}`,
   ];
+  if (!session)
+    return [project || (status.state === "live" && ["faint", "project"])].filter(Boolean);
+  const { state, generation, sandbox_id } = session;
+  const sandbox = status.sandboxes.findLast(({ id }) => id === sandbox_id);
+  return [
+    [STATES[state].tone, state === "human" ? "a person has control" : STATES[state].word],
+    generation && ["faint", `/v${generation}`],
+    sandbox?.state === "paused" && ["warn", "sandbox paused"],
+    project,
+  ].filter(Boolean);
 }
 
-function sessionHeading(address, session, sandboxes) {
-  if (!session) return title(address.name, tag("faint", "gone"));
-  const { turn, state, generation, label } = session;
-  const route = sessionPath(address);
-  const sandbox = sandboxes.find(({ id }) => id === address.sandbox);
-  const tags = [
-    tag(STATES[state].tone, state === "human" ? "a person has control" : STATES[state].word),
-    generation && tag("faint", `/v${generation}`),
-    sandbox?.state === "paused" && tag("warn", "sandbox paused"),
-    h("span.clip.faint", label),
-  ];
-  const controller = state === "human" ? "agent" : "human";
-  return [
-    title(address.name, tags, turn ? activity(turn) : "No turn is in progress"),
-    h(
-      "div.line",
-      turn?.gate &&
-        button(".primary", `Open gate ${turn.gate}`, () => setGate(address, turn.gate, "open")),
-      turn && button("", "Cancel turn", () => sendAction(`${route}/cancel`, { turn_id: turn.id })),
-      button("", state === "human" ? "Release control" : "Take control", () =>
-        sendAction(`${route}/control`, { controller }),
-      ),
-    ),
-  ];
+function activityOf({ place, status, session }) {
+  if (!status || (place.name && !session)) return "";
+  if (status.state === "strangers") return "Requests whose credential, if any, leads to no project";
+  if (!session) {
+    const ended = status.sandboxes.filter((sandbox) => sandbox.ended).length;
+    const running = status.sandboxes.filter(({ state }) => state === "running").length;
+    return `${count(running, "Computer")} running${ended ? `, ${ended} ended` : ""}`;
+  }
+  const { turn, last_turn: last } = session;
+  if (!turn) return last ? `Turn ${last.number} ended: ${last.ending}` : "No turn has run";
+  const awaited = awaitedBy(turn, session.state);
+  return `Turn ${turn.number} plays \`${turn.scenario}\`${awaited && ` · waiting for ${awaited}`}`;
 }
 
-function activity({ number, scenario, waiting_for, gate }) {
-  const awaited = gate
-    ? ["gate ", h("code", gate)]
-    : waiting_for.replace(/^wait of (.*)/, "$1 to pass");
-  return [
-    `Turn ${number} plays `,
-    h("code", scenario),
-    waiting_for && [" · waiting for ", awaited],
-  ];
+function awaitedBy({ waiting_for, gate, remaining }, state) {
+  if (state === "human") return "control to be handed back";
+  if (gate) return `gate \`${gate}\``;
+  return remaining === null ? waiting_for : `${duration(remaining)} to pass`;
 }
+
+/** It sits in the sentence that it belongs to, and far from Cancel. */
+function wayOn({ place, session }) {
+  const { turn, last_turn: last, state } = session ?? {};
+  if (!turn) return last && { saved: linkTo({ ...place, row: `t${last.number}` }) };
+  if (state === "human") return null;
+  return turn.gate ? { gate: turn.gate } : turn.remaining !== null && { skip: true };
+}
+
+function wayOnControl(way) {
+  if (!way) return null;
+  if (way.saved) return h("a", { href: way.saved }, "Save as a scenario");
+  if (way.gate)
+    return button(".primary", "Open gate", () => setGate(heading, view.place, way.gate, "open"), {
+      "aria-label": `Open gate ${way.gate}`,
+    });
+  return button("", "Skip the wait", () => {
+    const by = `${view.session.turn.remaining}ms`;
+    sendAction(heading, `${adminPath(view.place)}/clock/advance`, { by });
+  });
+}
+
+function buttonsOf({ session, status }) {
+  if (!status?.controls) return [];
+  if (session && session.state !== "ended") {
+    const control = session.state === "human" ? "Release control" : "Take control";
+    return session.turn ? ["Cancel turn", control] : [control];
+  }
+  const possible = status.controls.usable_sandboxes.length > 0 ? ["New session"] : [];
+  return session ? possible : [...possible, "Reset project"];
+}
+
+const inSession = (action, body) =>
+  sendAction(heading, `${sessionPath(view.place)}/${action}`, body);
+
+const BUTTONS = {
+  "Cancel turn": () => inSession("cancel", { turn_id: view.session.turn.id }),
+  "Take control": () => inSession("control", { controller: "human" }),
+  "Release control": () => inSession("control", { controller: "agent" }),
+  "New session": () => createSession(view.place, view.session?.sandbox_id),
+  "Reset project": () => resetProject(view),
+};

@@ -1,51 +1,100 @@
 // Asks the server what is new, and hands that to each part of the page.
 
-import { dismissNotice } from "./actions.js";
-import { currentAddress, linkTo } from "./address.js";
-import { ApiError, get, hasKey, projectPath, setKey } from "./api.js";
-import { showAudit } from "./audit.js";
-import { closeDetails } from "./details.js";
+import {
+  currentAddress,
+  navigate,
+  NO_SELECTION,
+  onNavigate,
+  placeOf,
+  samePlace,
+  settle,
+} from "./address.js";
+import { showAgentBox } from "./agent-box.js";
+import { ApiError, get, hasKey, historyPath, setKey } from "./api.js";
+import { loadAudit, showAudit } from "./audit.js";
+import { showBanners } from "./banners.js";
+import { closeDetails, showDetails } from "./details.js";
 import { byId, drawIfChanged, h, onSubmit } from "./dom.js";
-import { showFiles } from "./files.js";
+import { fileSubject, loadFiles, showFiles } from "./files.js";
+import { projectName } from "./format.js";
 import { showHeading } from "./heading.js";
 import { showMessageBox } from "./message-box.js";
+import { dismissNotice } from "./notice.js";
 import { keepPolling, pollNow } from "./polling.js";
 import { loadFormChoices, showProjectControls } from "./project-controls.js";
+import { rowSubject } from "./row-details.js";
 import { showProjects } from "./sidebar.js";
-import { currentTab, selectTab, showTabs } from "./tabs.js";
+import { selectTab, showTabs, tabOf } from "./tabs.js";
 import "./theme.js";
 import { TimelineFeed } from "./timeline-feed.js";
 import { showTimeline } from "./timeline.js";
 
 const keyForm = byId("key-form");
-let feed;
+/** The overview, with the `status`, `feed`, `session`, `files` and `audit` of its place, if any. */
+let view;
+
+const isShown = (address) => view && (!address.project || samePlace(address, view.asked));
+
+/** Whether the address was of one run, and that is gone. */
+function isDisplaced(asked, place) {
+  const wasExact = asked.name ? asked.session : asked.history;
+  return Boolean(wasExact) && !samePlace(asked, place);
+}
 
 async function refresh() {
-  const { version, projects } = await get("/internal/overview");
+  const asked = placeOf(currentAddress());
+  const overview = await get(`/internal/overview?${new URLSearchParams(asked)}`);
   await loadFormChoices();
-  const address = currentAddress(projects);
-  if (!feed || linkTo(feed.address) !== linkTo(address)) feed = new TimelineFeed(address);
-  const listed = projects.find(({ id }) => id === address.project);
-  const isShown = ({ name, sandbox_id }) => name === address.name && sandbox_id === address.sandbox;
-  const exists = Boolean(listed && (!address.name || listed.sessions.some(isShown)));
-  const project = listed && (await get(`${projectPath(address)}/status`));
-  if (exists) await feed.refresh();
-  const session = exists ? feed.session : undefined;
+  if (!samePlace(asked, currentAddress())) return;
+  const { place, later } = overview;
+  const stays = samePlace(place, view?.place);
+  const { row } = currentAddress();
+  // An app that is started again takes the page along, unless its reader has a row open.
+  if (later && stays && !view.later && !row) {
+    view.later = later;
+    return navigate({ ...later, ...NO_SELECTION });
+  }
+  const displaced = isDisplaced(asked, place);
+  const unnoticed = displaced && (row || !samePlace(asked, view?.place));
+  if (place.history) settle(place, { keepSelection: !displaced });
 
-  byId("app").hidden = false;
-  byId("version").textContent = version;
-  document.title = `${address.name ?? address.project} · mock-computer`;
+  const next = { ...overview, asked: place.history ? place : asked };
+  next.displaced = stays ? view.displaced : unnoticed;
+  if (place.history) next.status = await get(`${historyPath(place)}/status`);
+  if (place.history && (place.session || !place.name)) {
+    next.feed = stays ? view.feed : new TimelineFeed(place);
+    await next.feed.refresh(next.status.flagged);
+    next.session = next.feed.session;
+    const tab = tabOf(next, currentAddress());
+    if (tab === "files") next.files = await loadFiles(place, currentAddress().folder ?? "");
+    if (tab === "audit") next.audit = await loadAudit(place);
+    if (next.feed.more) pollNow();
+  }
+  if (!stays) dismissNotice();
+  view = next;
   showConnection("good", "Live");
-  showGone(exists ? null : listed ? "session" : "project");
-  showProjects(projects, address);
-  showHeading(address, session, project);
-  showTabs(session, project);
-  showMessageBox(address, session);
-  showProjectControls(address, project);
-  showTimeline(feed, exists && project);
-  if (currentTab() === "files") await showFiles(address);
-  if (currentTab() === "audit") await showAudit(address);
-  if (exists && feed.more) pollNow();
+  show();
+}
+
+function show() {
+  const address = currentAddress();
+  if (!isShown(address)) return;
+  const tab = tabOf(view, address);
+  byId("app").hidden = false;
+  byId("version").textContent = view.version;
+  document.title = `${view.place.name || projectName(view.place.project)} · mock-computer`;
+  showProjects(view);
+  showHeading(view);
+  showBanners(view);
+  showTabs(view, tab);
+  showAgentBox(view);
+  showMessageBox(view);
+  showProjectControls(view);
+  const subject = { timeline: rowSubject, files: fileSubject }[tab];
+  showDetails(address.row && view.feed && subject?.(view, address.row));
+  showTimeline(view, address);
+  showFiles(view);
+  showAudit(view, address);
 }
 
 function showConnection(tone, text) {
@@ -53,11 +102,6 @@ function showConnection(tone, text) {
     h(`span.dot.${tone}`),
     h(`span.clip.${tone}`, text),
   ]);
-}
-
-function showGone(what) {
-  byId("gone").hidden = !what;
-  drawIfChanged(byId("gone"), what, () => what && `This ${what} doesn't exist any more.`);
 }
 
 function askForKey() {
@@ -74,7 +118,7 @@ async function refreshOrExplain() {
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;
     if (error.status === 401) askForKey();
-    // A 404 means that something ended between two calls, and the next refresh will say so.
+    // A 404 means that something was dropped between two calls, and the next refresh will say so.
     else if (error.status !== 404) {
       byId("app").hidden = false;
       showConnection("bad", error.status ? error.message : "Server unreachable. Retrying…");
@@ -88,12 +132,13 @@ onSubmit(keyForm, ({ key }) => {
   keyForm.hidden = true;
   pollNow();
 });
-addEventListener("hashchange", pollNow);
+onNavigate(show);
+onNavigate(pollNow);
 addEventListener("keydown", (event) => {
   if (event.key === "Escape") {
     closeDetails();
     dismissNotice();
-  } else if (event.key === "/" && !event.target.matches("input, select")) {
+  } else if (event.key === "/" && !event.target.matches("input, select, textarea")) {
     event.preventDefault();
     selectTab("timeline");
     byId("search").focus();

@@ -1,23 +1,18 @@
 // The three views, and the counts on their tabs.
 
+import { navigate, NO_SELECTION } from "./address.js";
 import { byId } from "./dom.js";
-import { pollNow } from "./polling.js";
 
 const NAMES = ["timeline", "files", "audit"];
 const tab = (name) => byId(`tab-${name}`);
+const offered = ({ feed, session }) => NAMES.filter((name) => (name === "files" ? session : feed));
 let current;
 
-export const currentTab = () => current;
+export const tabOf = (view, address) =>
+  offered(view).includes(address.tab) ? address.tab : "timeline";
 
-export function selectTab(chosen) {
-  current = chosen;
-  for (const name of NAMES) {
-    tab(name).ariaSelected = name === chosen;
-    tab(name).tabIndex = name === chosen ? 0 : -1;
-    byId(name).hidden = name !== chosen;
-  }
-  byId("filters").hidden = chosen !== "timeline";
-  pollNow();
+export function selectTab(name) {
+  if (name !== current) navigate({ ...NO_SELECTION, tab: name === "timeline" ? "" : name });
 }
 
 function setCount(name, number, tone) {
@@ -27,12 +22,18 @@ function setCount(name, number, tone) {
   });
 }
 
-export function showTabs(session, project) {
-  tab("files").hidden = !session;
-  tab("audit").hidden = !project;
-  if (tab(current).hidden) selectTab("timeline");
-  setCount("files", session?.artifacts, "faint");
-  setCount("audit", project && project.errors + project.warnings, project?.errors ? "bad" : "warn");
+export function showTabs(view, chosen) {
+  current = chosen;
+  for (const name of NAMES) {
+    tab(name).hidden = !offered(view).includes(name);
+    tab(name).ariaSelected = name === chosen;
+    tab(name).tabIndex = name === chosen ? 0 : -1;
+    byId(name).hidden = name !== chosen;
+  }
+  byId("toolbar").hidden = !view.feed;
+  byId("filters").hidden = chosen !== "timeline";
+  setCount("files", view.session?.artifacts, "faint");
+  setCount("audit", view.status?.findings, view.status?.errors ? "bad" : "warn");
 }
 
 for (const name of NAMES) tab(name).onclick = () => selectTab(name);
@@ -43,4 +44,3 @@ byId("tabs").onkeydown = ({ key }) => {
   selectTab(visible.at((visible.indexOf(current) + step) % visible.length));
   tab(current).focus();
 };
-selectTab("timeline");

@@ -1,26 +1,29 @@
 // The timeline: filtering, following new rows, and picking one by pointer or keyboard.
 
-import { closeDetails, showEvent, showRequest } from "./details.js";
+import { navigate } from "./address.js";
 import { byId, drawIfChanged, h } from "./dom.js";
-import { emptyState } from "./empty-state.js";
-import { buildRow, heightOf } from "./timeline-rows.js";
+import { showEmptyState } from "./empty-state.js";
+import { buildRow, heightOf, isSelectable, textOf } from "./timeline-rows.js";
 import { WindowedList } from "./windowed-list.js";
 
-const isTrouble = ({ kind, event, request }) =>
+const isTrouble = ({ kind, event, request, mark, findings }) =>
   kind === "repeat" ||
+  findings ||
+  mark?.subject === "incident" ||
   event?.status === "failed" ||
   (request && (request.fault || request.status >= 400 || request.outcome === "lost"));
 
+// By their names in the address.
 const SESSION_FILTERS = {
-  Everything: () => true,
-  Events: (row) => ["event", "gap", "turn"].includes(row.kind),
-  Requests: (row) => ["request", "repeat", "note"].includes(row.kind),
-  Trouble: isTrouble,
+  "": ["Everything", () => true],
+  events: ["Events", (row) => ["event", "gap", "turn"].includes(row.kind)],
+  requests: ["Requests", (row) => ["request", "repeat", "note"].includes(row.kind)],
+  trouble: ["Trouble", isTrouble],
 };
 const PROJECT_FILTERS = {
-  "All requests": () => true,
-  "Without a session": (row) => row.request && !row.request.session,
-  Trouble: isTrouble,
+  "": SESSION_FILTERS[""],
+  sessionless: ["Without a session", (row) => row.request && !row.request.session],
+  trouble: SESSION_FILTERS.trouble,
 };
 const PAGE = 20;
 const STEPS = {
@@ -33,103 +36,82 @@ const STEPS = {
 };
 
 const viewport = byId("rows");
-let feed, project, laidOut;
-let selected = null; // a row's key
+let feed;
+let laidOut = {};
+let selected = ""; // a row's key
+let revealed = ""; // the selected row that has been scrolled to
 let following = true;
 let lastScrollTop = 0;
 
 const list = new WindowedList(viewport, {
   height: heightOf,
   build: (row) => buildRow(row, feed),
-  signature: (row) => JSON.stringify([row, row.event && feed.repeatsOf(row.event)]),
+  signature: JSON.stringify,
   painted() {
     for (const row of viewport.querySelectorAll("[role=option]"))
       row.ariaSelected = row.id === selected;
-    byId("latest").hidden = list.atEnd;
+    byId("latest").hidden = list.atEnd || Boolean(selected);
   },
 });
 
-const filters = () => (feed.address.name ? SESSION_FILTERS : PROJECT_FILTERS);
-const isOption = (row) => row.event || row.request || row.kind === "repeat";
+const selectedIndex = () => (selected ? list.rows.findIndex((row) => row.key === selected) : -1);
 
-function wordsOf({ event, request, why }) {
-  if (event) return [event.id, event.type, event.label, event.gist];
-  if (!request) return [why];
-  const { seq, operation, method, path, status, problem, fault, outcome, session } = request;
-  return [`#${seq}`, operation, method, path, status, problem, fault, outcome, session];
-}
-
-/** `status` is the project's. */
-export function showTimeline(latest, status) {
-  [feed, project] = [latest, status];
-  drawIfChanged(byId("show"), Object.keys(filters()), (names) =>
-    names.map((name) => h("option", name)),
+export function showTimeline(view, { show = "", filter = "", row = "" }) {
+  feed = view.feed;
+  const filters = view.place.name ? SESSION_FILTERS : PROJECT_FILTERS;
+  if (!Object.hasOwn(filters, show)) show = "";
+  drawIfChanged(byId("show"), Object.keys(filters), (names) =>
+    names.map((value) => h("option", { value }, filters[value][0])),
   );
-  if (laidOut?.feed !== feed || laidOut.epoch !== feed.cursor.epoch) {
-    closeDetails();
-    list.clear();
-    following = true;
-  } else if (laidOut.version === feed.version) {
-    return drawEmptyState();
-  }
-  layOut();
-}
+  if (byId("show").value !== show) byId("show").value = show;
+  if (byId("search").value !== filter) byId("search").value = filter;
 
-function layOut() {
-  laidOut = { feed, epoch: feed.cursor.epoch, version: feed.version };
-  const text = byId("search").value.trim().toLowerCase();
-  const matches = (row) => !text || wordsOf(row).join(" ").toLowerCase().includes(text);
-  list.show(feed.rows().filter(filters()[byId("show").value]).filter(matches));
-  drawEmptyState();
+  const text = filter.trim().toLowerCase().replace(/\s+/g, " ");
+  const refiltered = laidOut.feed !== feed || laidOut.show !== show || laidOut.text !== text;
+  if (laidOut.feed !== feed) list.clear();
+  if (refiltered) [following, revealed] = [true, ""];
+  else if (selected && !row) following = list.atEnd;
+  if (refiltered || laidOut.version !== feed?.version) {
+    laidOut = { feed, show, text, version: feed?.version };
+    const matches = (row) => filters[show][1](row) && (!text || textOf(row, feed).includes(text));
+    list.show(feed?.rows.filter(matches) ?? []);
+  }
+  selected = row;
+  showEmptyState(view, list.rows.length > 0);
+  viewport.hidden = !list.rows.length;
   scrollAndPaint();
 }
 
-function drawEmptyState() {
-  const filtered = byId("search").value.trim() !== "" || byId("show").selectedIndex > 0;
-  const unused = !feed.requests.size && !feed.events.length;
-  const wanted = project &&
-    !list.rows.length && { address: feed.address, token: project.token, filtered, unused };
-  drawIfChanged(byId("empty"), wanted, () => wanted && emptyState(wanted));
-  viewport.hidden = !list.rows.length;
-}
-
 function scrollAndPaint() {
-  if (following && !selected) list.scrollToEnd();
+  const index = selectedIndex();
+  if (index < 0) {
+    revealed = "";
+    viewport.removeAttribute("aria-activedescendant");
+    if (following) list.scrollToEnd();
+  } else if (revealed !== selected && viewport.clientHeight) {
+    revealed = selected;
+    following = false;
+    if (list.shows(index)) list.reveal(index);
+    else list.center(index);
+    viewport.setAttribute("aria-activedescendant", selected);
+  }
   lastScrollTop = viewport.scrollTop;
   list.paint();
 }
 
-function select(index) {
-  const row = list.rows[index];
-  const forget = () => {
-    selected = null;
-    following = list.atEnd;
-    viewport.removeAttribute("aria-activedescendant");
-    list.paint();
-  };
-  if (row.event) showEvent(feed, row.event, forget);
-  else showRequest(feed.address, row.request?.seq ?? row.seq, forget);
-  selected = row.key;
-  list.reveal(index);
-  list.paint();
-  viewport.setAttribute("aria-activedescendant", row.key);
-}
-
 function move(step) {
-  const options = list.rows.flatMap((row, index) => (isOption(row) ? index : []));
-  const at = options.findIndex((index) => list.rows[index].key === selected);
-  const wanted = (at < 0 ? options.length : at) + step;
-  if (options.length) select(options[Math.max(0, Math.min(wanted, options.length - 1))]);
-}
-
-function refilter() {
-  following = true;
-  if (feed) layOut();
+  const choices = list.rows.flatMap((row, index) => (isSelectable(row) ? index : []));
+  if (!choices.length) return;
+  const at = choices.indexOf(selectedIndex());
+  const wanted = (at < 0 ? choices.length : at) + step;
+  const index = choices[Math.max(0, Math.min(wanted, choices.length - 1))];
+  list.reveal(index);
+  navigate({ row: list.rows[index].key }, { replace: Boolean(selected) });
 }
 
 viewport.onclick = ({ target }) => {
-  const key = target.closest("[role=option]")?.id;
-  if (key) select(list.rows.findIndex((row) => row.key === key));
+  const row = target.closest("[role=option]")?.id;
+  if (row) navigate({ row });
 };
 viewport.onkeydown = (event) => {
   if (!(event.key in STEPS)) return;
@@ -141,10 +123,13 @@ viewport.addEventListener("scroll", () => {
   if (viewport.clientHeight)
     following = list.atEnd || (following && viewport.scrollTop >= lastScrollTop);
 });
-new ResizeObserver(scrollAndPaint).observe(viewport);
-byId("show").onchange = byId("search").oninput = refilter;
+new ResizeObserver(() => {
+  if (selectedIndex() >= 0) list.reveal(selectedIndex());
+  scrollAndPaint();
+}).observe(viewport);
+byId("show").onchange = ({ target }) => navigate({ show: target.value });
+byId("search").oninput = ({ target }) => navigate({ filter: target.value }, { replace: true });
 byId("latest").onclick = () => {
-  closeDetails();
   following = true;
   scrollAndPaint();
   viewport.focus();

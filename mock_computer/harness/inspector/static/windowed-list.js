@@ -48,6 +48,16 @@ export class WindowedList {
     );
   }
 
+  center(index) {
+    const middle = (this.#tops[index] + this.#tops[index + 1]) / 2;
+    this.viewport.scrollTop = middle - this.viewport.clientHeight / 2;
+  }
+
+  shows(index) {
+    const { scrollTop, clientHeight } = this.viewport;
+    return scrollTop < this.#tops[index + 1] && this.#tops[index] < scrollTop + clientHeight;
+  }
+
   paint() {
     const { scrollTop, clientHeight } = this.viewport;
     const last = Math.min(this.#indexAt(scrollTop + clientHeight + MARGIN), this.rows.length - 1);

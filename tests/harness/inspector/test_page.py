@@ -1,8 +1,7 @@
-"""The inspector's main flows, in Chromium."""
+"""The inspector's main flows, in a browser."""
 
 import os
 import re
-import shutil
 import subprocess
 from contextlib import suppress
 from pathlib import Path
@@ -11,84 +10,12 @@ import httpx
 import pytest
 
 from mock_computer import MockComputer
+from tests.harness.inspector.browsing import expect, follow, press, rows, say, tab, watch
 from tests.support import CUT, Session, admin, bearer, ok
 
-FLAGS = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-gpu",
-    "--disable-quic",
-    "--disable-sync",
-    "--no-first-run",
-]
 MARKUP = "<img src=x onerror=document.title='ran'>"
 SCRIPT = "<script>localStorage.ran = 1</script>"
 SVG = f'<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9">{SCRIPT}</svg>'
-
-
-def missing(what):
-    give_up = pytest.fail if os.environ.get("REQUIRE_BROWSER") == "1" else pytest.skip
-    give_up(f"{what} isn't installed")
-
-
-# For this module only: while Playwright runs, its event loop keeps asyncio.run from working.
-@pytest.fixture(scope="module")
-def browser():
-    try:
-        from playwright import sync_api
-    except ImportError:
-        missing("Playwright")
-    found = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
-    executable = next(found, None) or missing("Chromium")
-    with sync_api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=executable, args=FLAGS)
-
-
-def expect(subject):
-    from playwright import sync_api
-
-    sync_api.expect.set_options(timeout=15_000)
-    return sync_api.expect(subject)
-
-
-@pytest.fixture
-def page(browser):
-    """Fails the test on a script error, a breach of the policy or a call outside `/__mock`."""
-    with browser.new_context(viewport={"width": 1360, "height": 900}) as context:
-        page, errors, logged, asked = context.new_page(), [], [], []
-        page.on("pageerror", lambda error: errors.append(error))
-        page.on("console", lambda message: logged.append(message.text))
-        page.on("request", lambda request: asked.append(request.url))
-        page.asked = asked
-        yield page
-    assert not errors
-    assert [text for text in logged if "Failed to load resource" not in text] == []
-    own = re.compile(r"http://127\.0\.0\.1:\d+/(__mock/|$)|data:|blob:")
-    assert [url for url in asked if not own.match(url)] == []
-
-
-def watch(page, project, name="main"):
-    sandbox_id = ok(admin(project, "GET"))["computer"]["sandbox_id"]
-    session = f"/{sandbox_id}/{name}" if name else ""
-    page.goto(f"{project.url}/__mock/ui#/{project.id}{session}")
-    expect(page.locator("#connection")).to_have_text("Live")
-
-
-def rows(page, text=None):
-    return page.locator("#rows .row", has_text=text)
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
-
-
-def say(page, label, text):
-    page.get_by_role("textbox", name=label, exact=True).fill(text)
-    page.keyboard.press("Enter")
-
-
-def tab(page, name):
-    page.get_by_role("tab", name=name).click()
 
 
 def test_the_first_visit_offers_curl_lines_that_work(page):
@@ -118,10 +45,11 @@ def test_a_person_plays_a_whole_turn(page, project, generation):
     watch(page, project, None)
     press(page, "Make a session")
     page.get_by_label("API generation").select_option(label=generation)
-    page.get_by_label("Scenario").select_option("talk")
+    page.get_by_label("Scenario", exact=True).select_option("talk")
     say(page, "Goal", "Total the ledger")
     expect(page.locator("#question")).to_have_text("Which quarter")
-    expect(page.locator("#heading")).to_contain_text(f"{generation}Turn 1 plays talk")
+    expect(page.locator("#heading")).to_contain_text("Turn 1 plays talk")
+    expect(page.locator("#title")).to_contain_text(generation)
     say(page, "Answer", "Q2")
     say(page, "Steer", "in euros")
     press(page, "Open gate sign off")
@@ -166,7 +94,7 @@ def test_the_timeline_shows_faults_gaps_repeats_and_pictures(page, project, any_
     expect(rows(page, "skipped").first).to_have_text(re.compile(rf"ids? (2.)?{repeated - 1} "))
     expect(page.get_by_alt_text("Screenshot")).to_have_js_property("naturalWidth", 1280)
     order = page.locator("#rows [role=option]").evaluate_all("rows => rows.map(row => row.id)")
-    assert order[:4] == ["r1", "r2", "e1", f"e{repeated}"]
+    assert order[:5] == ["r1", "r2", "t1", "e1", f"e{repeated}"]
     assert order[-3:] == ["r3", "r4", "redelivered4"]
 
     rows(page, "fault: drop_stream").click()
@@ -186,7 +114,7 @@ def test_refusals_incidents_and_the_audit_are_shown(page, project, session):
     expect(rows(page, "coordinator_restarted")).to_be_visible()
     tab(page, "Audit")
     expect(page.locator("#audit")).to_contain_text("secret-in-text")
-    press(page, "Request 2")
+    follow(page, "#2 agent.run")
     expect(page.locator("#details")).to_contain_text("Use $PASSWORD")
     assert "hunter2" not in page.content()
 
@@ -294,7 +222,7 @@ def test_the_keyboard_reaches_rows_tabs_and_the_filter(page, project, session):
     page.keyboard.press("Tab")
     expect(page.get_by_role("listbox", name="Timeline")).to_be_focused()
     expect(page.locator("#rows")).to_have_css("outline-style", "solid")
-    for key in ("Home", "ArrowDown", "ArrowDown"):
+    for key in ("Home", "ArrowDown", "ArrowDown", "ArrowDown"):
         page.keyboard.press(key)
     expect(page.locator("#rows")).to_have_attribute("aria-activedescendant", "e1")
     expect(page.locator("#details")).to_contain_text('"kind": "run"')
@@ -322,26 +250,6 @@ def test_a_narrow_window_needs_no_sideways_scrolling(page, project, session):
     page.set_viewport_size({"width": 360, "height": 640})
     expect(rows(page, "needs_input")).to_be_in_viewport()
     assert page.evaluate("document.documentElement.scrollWidth") == 360
-
-
-def test_it_outlives_sessions_and_projects(page, project, session):
-    session.play("steps: [step: First life]")
-    watch(page, project)
-    expect(rows(page, "First life")).to_be_visible()
-    ok(project.http.delete(session.root))
-    expect(page.locator("#gone")).to_contain_text("This session")
-    expect(rows(page, "First life")).to_be_visible()
-
-    ok(admin(project, "POST", "/reset"))
-    Session(project).play("steps: [step: Second life]")
-    expect(rows(page, "Second life")).to_be_visible()
-    expect(rows(page, "First life")).to_have_count(0)
-    expect(page.locator("#gone")).to_be_hidden()
-
-    ok(admin(project, "DELETE"))
-    expect(page.locator("#gone")).to_contain_text("This project")
-    page.get_by_role("link", name="default").click()
-    expect(page.locator("#gone")).to_be_hidden()
 
 
 def test_it_outlives_the_server(page, tmp_path):

@@ -1,58 +1,25 @@
 """The inspector's private routes, over plain HTTP."""
 
+import json
 import re
 from contextlib import suppress
+from typing import get_args
 
 import httpx
 import pytest
 
 from mock_computer import MockComputer
+from mock_computer.harness.causing import Incident
+from tests.harness.inspector.watching import Watcher, overview
 from tests.support import CUT, ROOT, Session, admin, bearer, ok, problem, types
 
 THREE_STEPS = "steps: [step: one, step: two, step: three]"
 STATIC = ROOT / "mock_computer/harness/inspector/static"
 
 
-class Watcher:
-    """Reads a session, or else the project, the way the page does."""
-
-    def __init__(self, project, name=None):
-        self.project, self.http = project, project.http
-        self.project_path = self.path = f"/__mock/internal/projects/{project.id}"
-        if name:
-            sandbox_id = ok(admin(project, "GET"))["computer"]["sandbox_id"]
-            self.path += f"/sandboxes/{sandbox_id}/sessions/{name}"
-        self.cursor = {}
-
-    def get(self, path, /, **params):
-        return self.http.get(f"{self.path}/{path}", params=params)
-
-    def post(self, action, **body):
-        return self.http.post(f"{self.path}/{action}", json=body)
-
-    def news(self):
-        self.project.advance(0)
-        page = ok(self.get("feed", **self.cursor))
-        self.cursor = page["cursor"]
-        return page
-
-    def everything(self):
-        self.cursor = {}
-        return self.news()
-
-    def turn(self):
-        return self.news()["session"]["turn"]
-
-    def status(self):
-        return ok(self.http.get(f"{self.project_path}/status"))
-
-    def repeats(self):
-        runs = self.everything()["requests"][-1]["repeats"]
-        return [(run["why"], run["first"], run["last"], run["count"]) for run in runs]
-
-
 @pytest.fixture
 def watcher(project):
+    """Comes after the fixture that makes the session."""
     return Watcher(project, "main")
 
 
@@ -87,8 +54,8 @@ def test_nothing_else_is_served(http, name):
 def test_with_a_key_only_the_pages_are_public():
     with MockComputer(api_key="pk_sesame") as server, httpx.Client(base_url=server.url) as http:
         assert http.get("/__mock/ui").status_code == 200
-        project = "/__mock/internal/projects/default"
-        session = f"{project}/sandboxes/any/sessions/any"
+        project = "/__mock/internal/histories/any"
+        session = f"{project}/sessions/1"
         for path in ("/__mock/internal/overview", f"{project}/status", f"{session}/file?path=a"):
             problem(http.get(path), 401, "unauthorized")
         for path in (f"{project}/sessions", f"{session}/run"):
@@ -101,8 +68,8 @@ def test_the_overview_lists_sessions_with_their_states(project):
     Session(project, "busy").start("steps: [hold: go]")
     Session(project, "curious", 2).play("steps: [ask: Why]")
     Session(project, "held").set_controller("human")
-    projects = ok(project.http.get("/__mock/internal/overview"))["projects"]
-    (sessions,) = [listed["sessions"] for listed in projects if listed["id"] == project.id]
+    projects = overview(project.http)["projects"]
+    (sessions,) = [listed["sessions"] for listed in projects if listed["project"] == project.id]
     states = {session["name"]: session["state"] for session in sessions}
     assert states == {"resting": "idle", "busy": "running", "curious": "asking", "held": "human"}
 
@@ -113,7 +80,12 @@ def test_the_feed_spells_events_as_the_client_gets_them(any_session, watcher):
     assert [(row["id"], row["type"]) for row in rows] == [
         (event["event_id"], event["type"]) for event in history
     ]
-    assert [ok(watcher.get(f"events/{row['id']}")) for row in rows] == history
+    for row, event in zip(rows, history, strict=True):
+        shown = ok(watcher.get(f"events/{row['id']}"))
+        if row.get("picture"):
+            assert shown["picture"] == "data:{media_type};base64,{data}".format(**event["payload"])
+        else:
+            assert json.loads(shown["json"]) == event
     assert rows[0]["turn"] == {"number": 1, "scenario": "report"}
     assert (rows[-1]["label"], rows[-1]["status"]) == ("completed", "ok")
     (picture,) = [row for row in rows if row.get("picture")]
@@ -133,7 +105,7 @@ def test_the_feed_gives_only_what_is_new(project, session, watcher):
     first = watcher.news()
     assert operations(first) == ["sessions.create", "agent.run"]
     assert first["session"]["turn"]["gate"] == "go"
-    assert watcher.status()["awaited_gates"] == ["go"]
+    assert watcher.status()["controls"]["awaited_gates"] == ["go"]
     quiet = watcher.news()
     assert (quiet["events"], quiet["requests"]) == ([], [])
 
@@ -149,7 +121,7 @@ def test_the_gate_that_is_offered_is_the_one_that_opens_the_way(project, session
     assert watcher.turn()["gate"] == "invoice"
     project.open_gate("invoice")
     assert session.follow()[-1]["type"] == "result"
-    assert watcher.status()["awaited_gates"] == []
+    assert watcher.status()["controls"]["awaited_gates"] == []
 
 
 def test_an_open_request_is_reported_until_it_ends(project, session, watcher):
@@ -172,25 +144,14 @@ def test_a_long_log_comes_in_pages(session, watcher):
     assert ids == [event["event_id"] for event in session.history()]
 
 
-def test_a_cursor_from_before_a_reset_starts_over(project, session, watcher):
-    session.play(THREE_STEPS)
-    before = watcher.news()
-    ok(admin(project, "POST", "/reset"))
-    problem(watcher.get("feed"), 404, "session-not-found")
-    Session(project).play(THREE_STEPS)
-    after = watcher.news()
-    assert after["cursor"]["epoch"] != before["cursor"]["epoch"]
-    assert after["events"] == before["events"] != []
-
-
-def test_a_session_has_its_own_requests_and_the_project_has_all(project, session, watcher):
+def test_a_session_has_its_own_requests_and_the_project_has_all(project, session):
     ok(project.http.delete(session.root))
     successor = Session(project)
     Session(project, "other")
     ok(project.http.get("/sessions"))
     project.incident("reject_tokens")
     assert successor.get().status_code == 401
-    assert [(row["seq"], row["status"]) for row in watcher.news()["requests"]] == [
+    assert [(row["seq"], row["status"]) for row in Watcher(project, "main").news()["requests"]] == [
         (3, 201),
         (6, 401),
     ]
@@ -246,25 +207,13 @@ def test_requests_keep_their_numbers_once_the_journal_drops_some(server, monkeyp
     project.delete()
 
 
-def test_a_struck_request_shows_its_rule(project, session, watcher):
-    project.fault("agent.run", "error", status=502)
-    assert session.post("run", goal="Hello").status_code == 502
-    row = watcher.news()["requests"][-1]
-    assert (row["fault"], row["status"]) == ("error", 502)
-    shown = ok(Watcher(project).get(f"requests/{row['seq']}"))
-    assert shown["request"] == {"goal": "Hello"}
-    assert shown["fault_rule"] == {"operation": "agent.run", "effect": "error", "status": 502}
-    for seq in (0, row["seq"] + 1):
-        problem(Watcher(project).get(f"requests/{seq}"), 404, "not-found")
-
-
 def test_no_secret_reaches_the_timeline(project, any_session, watcher):
     any_session.play("steps: [step: '{{ goal }}']", "Sign in with hunter2 ")  # not yet a secret
     any_session.run("[scenario:secret-leak]", secrets={"PASSWORD": "hunter2"})
     page = watcher.news()
     shown = [page, Watcher(project).news(), watcher.status()]
     shown += [ok(watcher.get(f"events/{row['id']}")) for row in page["events"]]
-    shown += [ok(Watcher(project).get(f"requests/{row['seq']}")) for row in page["requests"]]
+    shown += [watcher.request(row["seq"]) for row in page["requests"]]
     assert "hunter2" not in str(shown)
     assert page["events"][0]["gist"].startswith("Sign in with $PASSWORD")
 
@@ -353,7 +302,7 @@ def test_a_session_is_made_only_on_a_running_computer(project):
     made = ok(Watcher(project).post("sessions"), 201)
     assert [s["name"] for s in ok(project.http.get("/sessions"))["sessions"]] == [made["name"]]
     project.incident("lose_sandbox")
-    assert "released" in problem(Watcher(project).post("sessions"), 409, "computer-stopped")
+    assert "Reset" in problem(Watcher(project).post("sessions"), 409, "computer-stopped")
 
 
 def test_files_are_listed_and_leave_as_opaque_downloads(project, session, watcher):
@@ -368,8 +317,13 @@ def test_files_are_listed_and_leave_as_opaque_downloads(project, session, watche
     problem(watcher.get("file", path="../../outside"), 400, "invalid-field")
 
 
-def test_the_form_offers_the_options_that_each_effect_takes(http):
+def test_the_forms_offer_what_the_admin_api_takes(http):
     vocabulary = ok(http.get("/__mock/internal/vocabulary"))
-    options = {option["name"]: option["default"] for option in vocabulary["effects"]["drop_stream"]}
-    assert options == {"after_events": 0, "mid_event": False, "how": "close"}
-    assert "agent.run" in vocabulary["operations"] and "download" in vocabulary["incidents"]
+    options = vocabulary["effects"]["drop_stream"]["options"]
+    assert {option["name"]: (option["default"], option["choices"]) for option in options} == {
+        "after_events": (0, None),
+        "mid_event": (False, None),
+        "how": ("close", ["close", "reset"]),
+    }
+    assert "agent.run" in vocabulary["operations"]
+    assert set(vocabulary["incidents"]) == set(get_args(Incident.model_fields["kind"].annotation))

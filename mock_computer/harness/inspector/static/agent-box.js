@@ -1,0 +1,70 @@
+// The agent's box, for a live turn. Each of its actions hands the turn one step.
+
+import { sendAction } from "./actions.js";
+import { linkTo } from "./address.js";
+import { adminPath, path } from "./api.js";
+import { byId, drawIfChanged, h, onSubmit } from "./dom.js";
+
+const form = byId("agent-box");
+const fields = form.elements;
+const delivered = () => [...form.querySelectorAll("#written :checked")].map(({ value }) => value);
+const STEPS = {
+  say: () => ({ reasoning: fields.reasoning.value }),
+  ask() {
+    const options = fields.options.value.split(",").map((option) => option.trim());
+    const given = options.some(Boolean) && { options: options.filter(Boolean) };
+    return { ask: { question: fields.question.value, ...given } };
+  },
+  write: () => ({ write: { path: fields.path.value.trim(), text: fields.text.value } }),
+  finish: () => ({
+    finish: { summary: fields.summary.value, status: fields.status.value, artifacts: delivered() },
+  }),
+};
+const WAITS = {
+  asking: "Waiting for the client's answer.",
+  human: "A person has control.",
+};
+let view, playedTurn;
+
+export function showAgentBox(latest) {
+  view = latest;
+  const { place, session } = view;
+  const turn = session?.turn?.live && session.turn;
+  if (!turn && form.contains(document.activeElement)) byId("rows").focus();
+  form.hidden = !turn;
+  if (!turn) return;
+  const link = linkTo({ ...place, row: `t${turn.number}` });
+  if (playedTurn !== link) form.reset();
+  playedTurn = byId("save-turn").href = link;
+  drawIfChanged(byId("agent-wait"), session.state, (state) => WAITS[state]);
+  fields.options.hidden = session.generation === 2; // which has no place for them
+  drawIfChanged(byId("written"), [link, turn.written], ([, written]) =>
+    written.map((value) =>
+      h("label.line", h("input", { type: "checkbox", value, checked: true }), `Deliver ${value}`),
+    ),
+  );
+  showAction();
+}
+
+function showAction() {
+  for (const fieldset of form.querySelectorAll("[data-action]")) {
+    fieldset.hidden = fieldset.disabled = fieldset.dataset.action !== fields.action.value;
+    // Enter presses a form's first submit button, even if that one is disabled.
+    Object.assign(fieldset.querySelector("button"), {
+      type: fieldset.hidden ? "button" : "submit",
+      disabled: view.session.state in WAITS,
+    });
+  }
+}
+
+onSubmit(form, async ({ action }) => {
+  const route = adminPath(view.place) + path`/turns/${view.session.turn.id}/steps`;
+  const inputs = [
+    ...form.querySelectorAll("fieldset:enabled :is(input[name]:not([type]), textarea)"),
+  ];
+  const sent = inputs.map(({ value }) => value);
+  if (!(await sendAction(form, route, [STEPS[action.value]()]))) return;
+  inputs.forEach((input, at) => input.value === sent[at] && (input.value = ""));
+  if (!form.hidden) inputs[0].focus();
+});
+byId("agent-actions").onchange = showAction;
