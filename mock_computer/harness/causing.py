@@ -162,4 +162,5 @@ async def cause_incident(call: Call, body: Incident) -> Happened:
     if session:
         filename = session.secrets.redaction().text(filename)
     landed = call.machine.land_download(sandbox, session, filename, body.content())
+    call.world.incident_caused.emit(body.kind, sandbox, session)
     return {**happened, "artifact_id": landed.id} if session else {**happened, "guid": landed.id}

@@ -152,9 +152,11 @@ async def play_steps(call: Call) -> TurnProgress:
 @routes.add("GET /{turn_id}/scenario", "admin.turns.scenario", produces="application/yaml")
 async def save_turn(call: Call) -> Response:
     """A scenario that plays the same turn again without help."""
-    entry = _named(call)
+    return Response(scenario_of(_named(call)), media_type="application/yaml")
+
+
+def scenario_of(entry: WorkEntry) -> str:
     if entry.transcript is None or entry.transcript.steps is None:
         detail = "This turn's steps aren't kept: the server has restarted, or later ones took over."
         raise Problem("history-expired", detail)
-    text = entry.transcript.as_scenario(entry.goal, entry.ending)
-    return Response(text, media_type="application/yaml")
+    return entry.transcript.as_scenario(entry.goal, entry.ending)

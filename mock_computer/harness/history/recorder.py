@@ -165,7 +165,7 @@ class Recorder:
             operation.generation if operation else 1,
             call.project.clock.now() if call.known_project else real_now(),
             monotonic(),
-            raw=RawRequest(scope["query_string"], fields, None, secrets),
+            raw=RawRequest(scope["raw_path"], scope["query_string"], fields, None, secrets),
             content=hash((scope["method"], scope["path"], scope["query_string"])),
             credential=hash(fields.get(b"x-pine-auth") or fields.get(b"authorization")),
             handling=call.handling,
@@ -213,7 +213,7 @@ class Recorder:
             self.sessions[session].add_request(entry)
         if session and entry.session:
             entry.session.names_by_secret.update(session.secrets.names_by_value)
-        sent = len(raw.query) + sum(map(len, raw.headers.values()))
+        sent = len(raw.path) + len(raw.query) + sum(map(len, raw.headers.values()))
         if raw.payload is not None:
             sent += len(repr(raw.payload))
         raw.size = _COST_OF_A_REQUEST + sent + len(delivery.body)

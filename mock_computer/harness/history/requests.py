@@ -23,6 +23,7 @@ _NOTHING: Mapping[str, Any] = MappingProxyType({})
 class RawRequest:
     """As it was sent, with its credentials and secrets. Whoever shows it masks it first."""
 
+    path: bytes
     query: bytes
     headers: Mapping[bytes, bytes]
     payload: dict[str, Any] | None

@@ -24,6 +24,7 @@ from mock_computer.harness.inspector.explanations import explain
 from mock_computer.harness.inspector.findings import findings_of, linked
 from mock_computer.harness.inspector.places import place_of
 from mock_computer.harness.masking import Masking
+from mock_computer.harness.turns import scenario_of
 from mock_computer.web.call import Call
 from mock_computer.web.routing import Routes
 
@@ -47,7 +48,7 @@ def _headers(masking: Masking, headers: Iterable[tuple[bytes, bytes]]) -> Fields
 
 def _sent(call: Call, entry: RequestEntry, raw: RawRequest, masking: Masking) -> dict[str, Any]:
     # By segment, since an object's name in the store holds encoded slashes.
-    segments = (masking.text(unquote(part)) for part in entry.path.split("/"))
+    segments = (masking.text(unquote(part)) for part in raw.path.decode().split("/"))
     path = "/".join(quote(segment, safe="*:@$") for segment in segments)
     pairs = parse_qsl(raw.query.decode(errors="replace"), keep_blank_values=True)
     query, headers = _masked(masking, pairs), _headers(masking, raw.headers.items())
@@ -140,8 +141,4 @@ async def turn(call: Call, turn: int) -> dict[str, str]:
     session = named_entry(call, observer)
     if not 1 <= turn <= len(session.works):
         raise Problem("turn-not-found", "This session has no such turn.")
-    work = session.works[turn - 1]
-    if work.transcript is None or work.transcript.steps is None:
-        raise Problem("history-expired", "This turn's steps aren't kept.")
-    text = work.transcript.as_scenario(work.goal, work.ending)
-    return {"yaml": redaction_in(observer, session).text(text)}
+    return {"yaml": redaction_in(observer, session).text(scenario_of(session.works[turn - 1]))}

@@ -92,6 +92,7 @@ def test_a_dead_end_offers_a_reset(page, project, session, kind):
 
 
 def test_a_double_click_acts_once(page, project, session):
+    project.add_scenario("gates", "steps: [hold: one, hold: two]")
     watch(page, project)
     button(page, "Arm fault").dblclick()
     expect(page.locator("#faults li")).to_have_count(1)
@@ -102,7 +103,6 @@ def test_a_double_click_acts_once(page, project, session):
     button(page, "Run").dblclick()
     expect(rows(page, "completed")).to_be_visible()
 
-    project.add_scenario("gates", "steps: [hold: one, hold: two]")
     run_scenario(page, "gates")
     slow_double_click(page, "Open gate one", expect(button(page, "Open gate two")).to_be_visible)
     press(page, "Take control")  # by its end, the page has sent whatever it was going to

@@ -114,7 +114,7 @@ def test_requests_that_lead_to_no_project_are_listed_apart():
         assert "mistyped" not in str(shown) and "unread" not in str(shown)
 
 
-@pytest.mark.parametrize("kind", sorted(INCIDENTS.keys() - {"download"}))
+@pytest.mark.parametrize("kind", INCIDENTS)
 def test_every_incident_leaves_a_mark_where_it_strikes(project, session, kind):
     Session(project, "other")
     session.play("steps: [step: Before]")

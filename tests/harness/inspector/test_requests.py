@@ -106,6 +106,7 @@ def test_the_curl_command_sends_the_same_request(project, session, tmp_path):
             sent["curl"].splitlines()[0],
             sent["body"],
         )
+    assert "/a%2Fb?" in watcher.request(2)["request"]["curl"]
     assert list(tmp_path.iterdir()) == []
 
 
