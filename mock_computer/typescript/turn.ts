@@ -15,6 +15,7 @@ class Turn {
   readonly id: string;
   readonly session: string;
   readonly sandboxId: string;
+  readonly computerId: string;
   readonly scenario: string;
   /** Whole, with secrets as `$NAME`. */
   readonly goal: string;
@@ -28,6 +29,7 @@ class Turn {
     this.id = info.id;
     this.session = info.session;
     this.sandboxId = info.sandbox_id;
+    this.computerId = info.computer_id;
     this.scenario = info.scenario;
     this.goal = info.goal;
     this.context = info.context;
