@@ -85,6 +85,10 @@ class Project {
     await this.#admin.call("POST /projects/{id}/faults", { path: this.#path, json });
   }
 
+  async clearFaults(): Promise<void> {
+    await this.#admin.call("DELETE /projects/{id}/faults", { path: this.#path });
+  }
+
   /** Strikes the first Computer, or the sandbox that is named. */
   async incident(kind: Incident["kind"], options: Omit<Incident, "kind"> = {}): Promise<void> {
     const json = { ...options, kind };
