@@ -1,5 +1,6 @@
 """The `/v1` agent: a turn is a whole piece of work, and a question pauses it."""
 
+from functools import partial
 from typing import Literal, NotRequired
 
 from starlette.responses import Response
@@ -8,13 +9,15 @@ from typing_extensions import TypedDict
 from mock_computer.api import events_v1, streams, turns
 from mock_computer.api.access import COMPUTER, EITHER, check_again
 from mock_computer.api.events_v1 import Event, Result, Usage
+from mock_computer.api.frames import encoder
 from mock_computer.domain import calls_v1
-from mock_computer.domain.events import Fact
+from mock_computer.domain.events import Fact, Source
 from mock_computer.domain.task import State, Task
 from mock_computer.domain.times import rfc3339
 from mock_computer.domain.work import Work
 from mock_computer.web.bodies import Text
 from mock_computer.web.call import Call
+from mock_computer.web.long_lists import long_list
 from mock_computer.web.routing import Routes
 from mock_computer.web.streaming import EVENT_STREAM
 
@@ -126,7 +129,8 @@ def _summary(work: Work) -> TurnSummary:
 )
 async def run(call: Call, body: turns.RunBody) -> TaskStatus:
     """Starts a turn. It is never deduplicated."""
-    return _status(turns.start(call, body).parent)
+    start = await turns.prepare(call, body)
+    return _status(start().parent)
 
 
 @routes.add("POST /steer", "agent.steer", COMPUTER)
@@ -181,7 +185,8 @@ async def events(
         work = task.works[-1]
         return work.over and work.leg.last_event_id == fact.id > (cursor or 0)
 
-    return streams.follow(call, task.log, cursor, 1, events_v1.event, is_last=is_last)
+    encode = encoder(Source.of(task), events_v1.event, events_v1.payload)
+    return streams.follow(call, task.log, cursor, 1, encode, is_last=is_last)
 
 
 @routes.add("GET /turns", "agent.turns")
@@ -192,11 +197,11 @@ async def index(call: Call) -> TurnIndex:
     }
 
 
-@routes.add("GET /events/page", "agent.events_page")
+@routes.add("GET /events/page", "agent.events_page", shape=EventPage)
 async def page(
     call: Call, after: streams.After = None, limit: streams.Limit = streams.PAGE
-) -> EventPage:
+) -> Response:
     task = Task.of(call.agent_session, 1)
     facts, next_after, latest = streams.page_of(task.log if task else None, after, limit)
-    shown = [events_v1.event(task.log, fact) for fact in facts] if task else []
-    return EventPage(events=shown, next_after=next_after, latest_event_id=latest)
+    shown = map(partial(events_v1.event, Source.of(task)), facts) if task else ()
+    return await long_list("events", shown, next_after=next_after, latest_event_id=latest)

@@ -1,5 +1,6 @@
 """The `/v2` agent: a turn is one leg of a piece of work, and a question ends it."""
 
+from functools import partial
 from typing import Annotated, Literal, NotRequired
 
 from fastapi import Header, Query
@@ -9,13 +10,16 @@ from typing_extensions import TypedDict
 from mock_computer.api import events_v2, streams, turns
 from mock_computer.api.access import COMPUTER, EITHER, check_again
 from mock_computer.api.events_v2 import TurnEvent, TurnResult
+from mock_computer.api.frames import encoder
 from mock_computer.domain import calls_v2
+from mock_computer.domain.events import Source
 from mock_computer.domain.problems import history_expired
 from mock_computer.domain.task import Task
 from mock_computer.domain.times import rfc3339
 from mock_computer.domain.work import Leg
 from mock_computer.web.bodies import Body, Text
 from mock_computer.web.call import Call
+from mock_computer.web.long_lists import long_list
 from mock_computer.web.routing import Routes
 from mock_computer.web.streaming import EVENT_STREAM
 
@@ -104,9 +108,10 @@ def _describe(task: Task) -> TaskWithTurn:
 @routes.add("POST /run", "agent.run", COMPUTER, status=202, arms=turns.scenario_faults(NewTurn))
 async def run(call: Call, body: NewTurn, idempotency_key: Annotated[str, Header()] = "") -> Turn:
     """Starts a turn. A known key gets the turn that it admitted, whatever the body says."""
+    start = await turns.prepare(call, body)
     if admitted := calls_v2.admitted_under(call.agent_session, idempotency_key):
         call.handling.made = admitted.parent.id
-    return _turn(admitted or turns.start(call, body).leg)
+    return _turn(admitted or start().leg)
 
 
 @routes.add("POST /answer", "agent.answer", COMPUTER, status=202)
@@ -175,21 +180,22 @@ async def events(
 ) -> Response:
     """Stays open across results and turns."""
     cursor = streams.parse_cursor(header or last_event_id)
-    log = _task(call, expected_task_id).log
+    task = _task(call, expected_task_id)
+    encode = encoder(Source.of(task), events_v2.event, events_v2.payload)
     skip = "screenshot" if frames == "none" else None
-    return streams.follow(call, log, cursor, 2, events_v2.event, skip=skip)
+    return streams.follow(call, task.log, cursor, 2, encode, skip=skip)
 
 
-@routes.add("GET /events/page", "agent.events_page")
+@routes.add("GET /events/page", "agent.events_page", shape=TurnEventPage)
 async def page(
     call: Call,
     after: streams.After = None,
     limit: streams.Limit = streams.PAGE,
     frames: Frames = "all",
     expected_task_id: str = "",
-) -> TurnEventPage:
+) -> Response:
     task = calls_v2.guarded_task(call.agent_session, expected_task_id)
     facts, next_after, latest = streams.page_of(task.log if task else None, after, limit)
     wanted = (fact for fact in facts if frames == "all" or fact.kind != "screenshot")
-    shown = [events_v2.event(task.log, fact) for fact in wanted] if task else []
-    return TurnEventPage(events=shown, next_after=next_after, latest_event_id=latest)
+    shown = map(partial(events_v2.event, Source.of(task)), wanted) if task else ()
+    return await long_list("events", shown, next_after=next_after, latest_event_id=latest)

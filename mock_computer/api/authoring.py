@@ -7,7 +7,9 @@ from typing_extensions import TypedDict
 
 from mock_computer.api import events_v1, events_v2, streams
 from mock_computer.api.access import COMPUTER, EITHER
+from mock_computer.api.frames import encoder
 from mock_computer.domain.author import AuthorRun
+from mock_computer.domain.events import Source
 from mock_computer.domain.problems import Problem
 from mock_computer.domain.results import CANCELED
 from mock_computer.web.bodies import Body, Text
@@ -75,9 +77,10 @@ async def events(
     assert call.operation
     cursor, run = streams.parse_cursor(header or last_event_id), _run(call, author_id)
     generation = call.operation.generation
-    render: streams.Render = events_v2.event if generation == 2 else events_v1.event
+    spelling = events_v2 if generation == 2 else events_v1
+    encode = encoder(Source.of(run), spelling.event, spelling.payload)
     return streams.follow(
-        call, run.log, cursor, generation, render, is_last=lambda _: True, is_over=lambda: run.over
+        call, run.log, cursor, generation, encode, is_last=lambda _: True, is_over=lambda: run.over
     )
 
 

@@ -1,7 +1,7 @@
 """Handing a session between the agent and a person."""
 
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from fastapi import Header, Query
 from starlette.responses import JSONResponse, Response
@@ -9,10 +9,11 @@ from typing_extensions import TypedDict
 
 from mock_computer.api import streams
 from mock_computer.api.access import COMPUTER, EITHER
+from mock_computer.api.frames import frame
 from mock_computer.api.preconditions import check_if_match, etag
 from mock_computer.domain import ids
 from mock_computer.domain.control import Control, Handoff
-from mock_computer.domain.events import Controller, EventLog, Fact
+from mock_computer.domain.events import Controller, Fact
 from mock_computer.domain.problems import Problem, invalid
 from mock_computer.domain.records import Receipt
 from mock_computer.domain.times import LONGEST, MINUTE, SECOND, parse_duration, rfc3339
@@ -103,8 +104,8 @@ def _deadline(text: str, now: int) -> int:
     raise invalid("idle_deadline", "must be an RFC 3339 time within ten years, or like `+900s`.")
 
 
-def _event(_: EventLog, fact: Fact) -> dict[str, Any]:
-    return {"id": fact.id, "type": fact.kind, "ts": rfc3339(fact.at), **fact.data}
+def _event(fact: Fact) -> bytes:
+    return frame(fact, {"id": fact.id, "type": fact.kind, "ts": rfc3339(fact.at), **fact.data})
 
 
 def _summary(handoff: Handoff) -> HandoffSummary:

@@ -6,8 +6,7 @@ from typing_extensions import TypedDict
 
 from mock_computer.api.turns import Authored, FileRef, LlmUsage, StoredFileRef, file_refs, llm_usage
 from mock_computer.domain import results
-from mock_computer.domain.control import Control
-from mock_computer.domain.events import Controller, EventLog, Fact
+from mock_computer.domain.events import Controller, Fact, Source
 from mock_computer.domain.times import rfc3339
 
 _TYPES = {"question": "needs_input", "usage_finalized": "usage.finalized", "visit": "step"}
@@ -92,16 +91,13 @@ def result(finished: results.Result) -> Result:
     return shown
 
 
-def event(log: EventLog, fact: Fact) -> Event:
-    owner = log.parent
-    assert not isinstance(owner, Control)  # whose log has a spelling of its own
-    session = owner.parent
+def event(source: Source, fact: Fact) -> Event:
     shown: Event = {
         "schema_version": 1,
         "event_id": fact.id,
-        "task_id": owner.task_id,
-        "session": session.name,
-        "computer_id": session.parent.computer.id,
+        "task_id": source.task_id,
+        "session": source.session,
+        "computer_id": source.computer_id,
         "thread_id": fact.thread_id,
         "turn_id": fact.turn_id,
         "turn_attempt": 1,
@@ -112,7 +108,7 @@ def event(log: EventLog, fact: Fact) -> Event:
         "controller": fact.controller,
         "mode_epoch": fact.mode_epoch,
         "terminal": fact.kind == "result",
-        "payload": _payload(fact),
+        "payload": payload(source, fact),
     }
     if fact.task_state:
         shown["task_state"] = fact.task_state
@@ -123,7 +119,7 @@ def event(log: EventLog, fact: Fact) -> Event:
     return shown
 
 
-def _payload(fact: Fact) -> object:
+def payload(_: Source, fact: Fact) -> object:
     if fact.result:
         return result(fact.result)
     if fact.usage:

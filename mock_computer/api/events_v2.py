@@ -7,8 +7,7 @@ from typing_extensions import TypedDict
 from mock_computer.api.turns import Authored, FileRef, LlmUsage, StoredFileRef, file_refs, llm_usage
 from mock_computer.domain import results
 from mock_computer.domain.browser import page_of
-from mock_computer.domain.control import Control
-from mock_computer.domain.events import Controller, EventLog, Fact, activity_id
+from mock_computer.domain.events import Controller, Fact, Source, activity_id
 from mock_computer.domain.times import rfc3339
 
 _ACTIVITIES = (
@@ -98,22 +97,19 @@ def result(finished: results.Result) -> TurnResult:
     return shown
 
 
-def event(log: EventLog, fact: Fact) -> TurnEvent:
-    owner = log.parent
-    assert not isinstance(owner, Control)  # whose log has a spelling of its own
-    session = owner.parent
+def event(source: Source, fact: Fact) -> TurnEvent:
     shown: TurnEvent = {
         "schema_version": 2,
         "event_id": fact.id,
-        "task_id": owner.task_id,
-        "session": session.name,
-        "computer_id": session.parent.computer.id,
+        "task_id": source.task_id,
+        "session": source.session,
+        "computer_id": source.computer_id,
         "turn_id": fact.turn_id,
         "ts": rfc3339(fact.at),
         "type": _type(fact),
         "controller": fact.controller,
         "mode_epoch": fact.mode_epoch,
-        "payload": _frame(log, fact) if fact.kind == "screenshot" else _payload(fact),
+        "payload": payload(source, fact),
     }
     if fact.redactions:
         shown["redactions"] = list(fact.redactions)
@@ -124,17 +120,17 @@ def _type(fact: Fact) -> str:
     return str(fact.data["type"]) if fact.kind == "emitted" else _TYPES.get(fact.kind, fact.kind)
 
 
-def _frame(log: EventLog, fact: Fact) -> dict[str, Any]:
+def _frame(source: Source, fact: Fact) -> dict[str, Any]:
     """It shows the browser's step that came right before it, if one did."""
     frame = {**fact.data, "observed_at": rfc3339(fact.at)}
-    before = log.facts[log.position_after(fact.id) - 2]
-    step = _payload(before) if _type(before) == "activity" else None
+    before = source.before(fact)
+    step = payload(source, before) if _type(before) == "activity" else None
     if isinstance(step, dict) and step.get("kind") == "browser":
         frame["activity"] = step
     return frame
 
 
-def _payload(fact: Fact) -> object:
+def payload(source: Source, fact: Fact) -> object:
     if fact.result:
         return result(fact.result)
     if fact.usage:
@@ -143,6 +139,8 @@ def _payload(fact: Fact) -> object:
         activity = _activity(fact.kind, fact.data)
         return {"activity_id": activity_id(fact), "state": "completed", **activity}
     match fact.kind:
+        case "screenshot":
+            return _frame(source, fact)
         case "emitted":
             return fact.data["payload"]
         case "input" if not fact.data["attachments"]:

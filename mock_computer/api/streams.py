@@ -2,18 +2,18 @@
 
 import asyncio
 import re
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping
-from typing import Annotated, Any
+from collections.abc import AsyncIterator, Callable, Iterator
+from typing import Annotated
 
 from fastapi import Header, Query
 
+from mock_computer.api.frames import Encode
 from mock_computer.domain.events import EventLog, Fact, Generation, Subscription
 from mock_computer.domain.problems import invalid
 from mock_computer.runtime.sharing import Allowance
 from mock_computer.web.call import Call
-from mock_computer.web.streaming import EventBatch, EventStream, data_line
+from mock_computer.web.streaming import EventBatch, EventStream
 
-Render = Callable[[EventLog, Fact], Mapping[str, Any]]
 CursorHeader = Annotated[str, Header(alias="Last-Event-ID")]
 After = Annotated[int | None, Query(ge=0, lt=2**63)]
 Limit = Annotated[int, Query(ge=1, description="Larger values count as 500.")]
@@ -44,7 +44,7 @@ def follow(
     log: EventLog,
     cursor: int | None,
     generation: Generation,
-    render: Render,
+    encode: Encode,
     *,
     redeliver: bool = True,
     is_last: Callable[[Fact], bool] | None = None,
@@ -71,17 +71,14 @@ def follow(
 
     frames = log.frames.setdefault(generation, {})
 
-    def encode(fact: Fact) -> bytes:
-        event = render(log, fact)
-        head = f"id: {fact.id}\nevent: {event['type']}\n".encode()
-        return frames.setdefault(fact.id, head + data_line(event))
-
     def in_batches(facts: list[Fact]) -> Iterator[EventBatch]:
         batch: list[bytes] = []
         start, size = log.position_after(facts[0].id - 1), 0
         for following, fact in enumerate(facts, start + 1):
             if fact.kind != skip:
-                batch.append(frame := frames.get(fact.id) or encode(fact))
+                if not (frame := frames.get(fact.id)):
+                    frame = frames[fact.id] = encode(fact)
+                batch.append(frame)
                 size += len(frame)
             if fact.kind == skip or size >= _BYTES_PER_WRITE:
                 if batch:

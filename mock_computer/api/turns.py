@@ -1,18 +1,20 @@
 """What both generations of the agent API share: asking for work, and the shapes of its yield."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, Literal, NotRequired
 
 from pydantic import ValidationError, field_validator
 from typing_extensions import TypedDict
 
+from mock_computer.api.access import check_again
 from mock_computer.domain.problems import Problem
 from mock_computer.domain.results import Result, Tokens
 from mock_computer.domain.task import Run
 from mock_computer.domain.times import rfc3339
 from mock_computer.domain.work import Work
 from mock_computer.faults.rule import FaultRule
-from mock_computer.scenario.library import Selection
+from mock_computer.scenario.library import admit
+from mock_computer.scenario.matching import Selection
 from mock_computer.web.bodies import Body, Count, Text
 from mock_computer.web.call import Call
 
@@ -114,29 +116,41 @@ def file_refs(result: Result) -> list[FileRef | StoredFileRef]:
     return [*delivered, *stored]
 
 
-def _select(call: Call, run: Run) -> Selection:
-    selection = call.services.library.admissible(call.agent_session, run)
+def _admit(call: Call, run: Run, selected: Selection | Problem) -> Selection:
+    selection = admit(call.agent_session, run, selected)
     call.check_can_arm(selection.scenario.faults, f"The scenario `{selection.scenario.name}`")
     return selection
 
 
-def start(call: Call, body: RunBody) -> Work:
-    run, services = body.as_run(call), call.services
-    selection = _select(call, run)
-    call.handling.scenario = selection.scenario.name
-    work = services.player.start(call.agent_session, run, selection)
-    call.handling.made = work.id
-    return work
+async def _select(call: Call, run: Run) -> Selection | Problem:
+    selected = await call.services.library.select(call.agent_session, run)
+    check_again(call)
+    return selected
 
 
-def scenario_faults(model: type[RunBody]) -> Callable[[Call], Sequence[FaultRule]]:
+async def prepare(call: Call, body: RunBody) -> Callable[[], Work]:
+    """Finds the scenario, which can take a while. What it returns checks the run and starts it."""
+    run = body.as_run(call)
+    selected = await _select(call, run)
+
+    def start() -> Work:
+        selection = _admit(call, run, selected)
+        call.handling.scenario = selection.scenario.name
+        work = call.services.player.start(call.agent_session, run, selection)
+        call.handling.made = work.id
+        return work
+
+    return start
+
+
+def scenario_faults(model: type[RunBody]) -> Callable[[Call], Awaitable[Sequence[FaultRule]]]:
     """A scenario's faults are armed ahead of the run that first selects it, to strike that run."""
 
-    def arms(call: Call) -> Sequence[FaultRule]:
+    async def arms(call: Call) -> Sequence[FaultRule]:
         session = call.agent_session
         try:
             run = model.model_validate(call.payload).as_run(call)
-            scenario = _select(call, run).scenario
+            scenario = _admit(call, run, await _select(call, run)).scenario
         except (ValidationError, Problem):
             return ()
         resent = session.task and run.key in session.task.works_by_key

@@ -92,6 +92,24 @@ def interruptions(facts: Iterable[Fact], now: int) -> list[Fact]:
     ]
 
 
+@dataclass(frozen=True, slots=True)
+class Source:
+    """Whose events these are. It can outlive the session, since it doesn't refer to it."""
+
+    task_id: str
+    session: str
+    computer_id: str
+    facts: list[Fact]
+
+    @classmethod
+    def of(cls, owner: Task | AuthorRun) -> Source:
+        session = owner.parent
+        return cls(owner.task_id, session.name, session.parent.computer.id, owner.log.facts)
+
+    def before(self, fact: Fact) -> Fact:
+        return self.facts[bisect_right(self.facts, fact.id, key=attrgetter("id")) - 2]
+
+
 class EventLog(Record):
     id: str = "log"
     parent: Task | AuthorRun | Control

@@ -35,6 +35,12 @@ class _Indexed(dict[str, str]):
         return {value: self[value] for value in sorted(found)}
 
 
+def layered(*parts: Mapping[str, str]) -> Mapping[str, str]:
+    """Their union, in which the first wins. It copies none, as one may hold thousands."""
+    filled: list[Any] = [part for part in parts if part]
+    return ChainMap(*filled) if len(filled) > 1 else filled[0] if filled else {}
+
+
 def occurring_in(text: str, names_by_value: Mapping[str, str]) -> dict[str, str]:
     """Those whose value the text holds."""
     if isinstance(names_by_value, _Indexed):
@@ -130,5 +136,5 @@ class Secrets:
         """Covers the session's secrets, and `also` those of a call that hasn't been accepted."""
         if also:
             sent = {value: name for name, value in also.items()}
-            return Redaction(ChainMap(sent, self.names_by_value))
+            return Redaction(layered(sent, self.names_by_value))
         return Redaction(self.names_by_value)

@@ -22,6 +22,16 @@ if TYPE_CHECKING:
 StoreAccess = Literal["none", "read_only", "read_write"]
 
 
+class NewAttachment(Record):
+    """One that the agent has yet to be told of. Its id is its name."""
+
+    id: str
+    parent: Session
+
+    def attach(self) -> None:
+        self.parent.new_attachments[self.id] = self
+
+
 class Session(Record):
     id: str  # everything in the session derives its ids from this one
     parent: Sandbox
@@ -32,7 +42,6 @@ class Session(Record):
     store_access: StoreAccess
     created_at: int
     active_at: int
-    new_attachments: tuple[str, ...] = ()
     terminal_lost: bool = False
 
     def attach(self) -> None:
@@ -43,6 +52,7 @@ class Session(Record):
         self.control: Control
         self.task: Task | None = None
         self.artifacts: dict[str, Artifact] = {}
+        self.new_attachments: dict[str, NewAttachment] = {}
         self.author_runs: dict[str, AuthorRun] = {}
         self.secrets = Secrets()
         self.armed_scenarios: set[str] = set()
@@ -148,7 +158,7 @@ class Session(Record):
     def add_attachment(self, name: str) -> None:
         name = self.secrets.redaction().text(name)
         if name not in self.new_attachments:
-            self.new_attachments += (name,)
+            NewAttachment(id=name, parent=self)
         self.note_activity()
 
     def lose_terminal(self) -> None:

@@ -162,10 +162,11 @@ class Task(Record):
         self.memory = {**self.memory, **self.parent.secrets.redaction().strings(dict(facts))}
 
     def take_new_attachments(self) -> list[str]:
-        news = self.parent.new_attachments
+        news, self.parent.new_attachments = self.parent.new_attachments, {}
+        for attachment in news.values():
+            attachment.forget()
         if news:
-            self.parent.new_attachments = ()
-            self.attachments = tuple(dict.fromkeys(self.attachments + news))
+            self.attachments = tuple(dict.fromkeys((*self.attachments, *news)))
         return list(news)
 
     def note_control_change(self, trigger: str) -> None:

@@ -96,6 +96,7 @@ def _describe(scenario: Scenario) -> ScenarioInfo:
 
 @routes.add("GET /scenarios", "admin.scenarios.list")
 async def list_scenarios(call: Call) -> Scenarios:
+    await call.services.library.load(call.project)
     return {"scenarios": [_describe(item) for item in call.services.library.listing(call.project)]}
 
 
@@ -103,7 +104,8 @@ async def list_scenarios(call: Call) -> Scenarios:
 async def put_scenario(call: Call, name: str) -> ScenarioInfo:
     """The body is YAML or JSON."""
     text = await small_body(call, MAX_BYTES)
-    return _describe(call.services.library.add(call.world.project(call.project.id), name, text))
+    project = call.world.project(call.project.id)
+    return _describe(await call.services.library.add(project, name, text))
 
 
 @routes.add("DELETE /scenarios/{name}", "admin.scenarios.delete", status=204)

@@ -1,5 +1,6 @@
 """Each project's history, faults and audit, and a request's way past them."""
 
+import asyncio
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -27,6 +28,7 @@ from mock_computer.web.call import Call, Services
 from mock_computer.web.reply import Reply
 
 UNKNOWN_PROJECT = "unknown"  # no project can have this id
+_LARGE_BODY = 64 * 1024
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +62,11 @@ class Observer:
         try:
             if call.known_project or not call.refusal:  # a stranger's body stays unread
                 await read_payload(call)
-            if call.payload is not None:
+            if call.payload_bytes > _LARGE_BODY:
+                await asyncio.to_thread(self.recorder.body_arrived, call, entry)
+                if not call.refusal:
+                    call.check_access()  # again, since what it addresses may have ended meanwhile
+            elif call.payload is not None:
                 self.recorder.body_arrived(call, entry)
             self.request_read.emit(entry)
             if call.known_session:
@@ -82,8 +88,9 @@ class Observer:
         armed = ArmedFault(entry.rule) if entry.rule else None
         if operation := call.operation:
             if operation.arms and not call.refusal:
-                for rule in operation.arms(call):
+                for rule in await operation.arms(call):
                     self.history.faults.arm(rule, call.agent_session)
+                call.check_access()  # again, since that may have taken a while
             for faults in (self.imposed_faults, self.history.faults):
                 if faults.unspent and not entry.rule:
                     name = session_asked_for(call)
@@ -124,6 +131,9 @@ class Harness:
         world.project_closed.connect(self._close_project)
         world.sandbox_started.connect(self._start_sandbox)
         world.session_opened.connect(lambda opened: self._recorder(opened).session_opened(opened))
+        world.secrets_adding.connect(
+            lambda session, added: self._recorder(session).secrets_adding(session, added)
+        )
         world.session_ending.connect(self._end_session)
         world.session_closed.connect(self._close_session)
         world.work_admitted.connect(

@@ -1,5 +1,7 @@
 """The admin API for being the agent: what it was sent, and what it does next."""
 
+import asyncio
+from functools import partial
 from typing import Annotated, Literal
 
 from fastapi import Query
@@ -13,12 +15,14 @@ from mock_computer.harness.history.entries import WorkEntry
 from mock_computer.harness.observing import history_of, observer_of
 from mock_computer.harness.reports import seconds_of
 from mock_computer.runtime.clock_driver import SHELL_PATIENCE
+from mock_computer.runtime.sharing import aside_if
 from mock_computer.scenario import loader
 from mock_computer.web.bodies import small_body
 from mock_computer.web.call import Call
 from mock_computer.web.routing import Routes
 
 routes = Routes("/__mock/projects/{id}/turns", ADMIN)
+_READ_AT_ONCE = 8192  # bytes of steps
 Count = Annotated[int, Query(ge=0)]
 
 
@@ -138,8 +142,9 @@ async def play_steps(call: Call) -> TurnProgress:
     playback = observer_of(call).recorder.playbacks.get(entry)
     if playback is None or playback.waiter.stopped:
         raise handed.too_late(entry.ending)
-    steps = handed.read_steps(body)
-    handed.check_playable(playback, steps)
+    large = len(body) > _READ_AT_ONCE
+    steps = await aside_if(large, partial(handed.read_steps, body))
+    await aside_if(large, partial(handed.check_playable, playback, steps))
     playback.hand(steps)
 
     signals = playback.work.changed, playback.waiter.began_waiting, playback.caught_up
@@ -152,11 +157,11 @@ async def play_steps(call: Call) -> TurnProgress:
 @routes.add("GET /{turn_id}/scenario", "admin.turns.scenario", produces="application/yaml")
 async def save_turn(call: Call) -> Response:
     """A scenario that plays the same turn again without help."""
-    return Response(scenario_of(_named(call)), media_type="application/yaml")
+    return Response(await scenario_of(_named(call)), media_type="application/yaml")
 
 
-def scenario_of(entry: WorkEntry) -> str:
+async def scenario_of(entry: WorkEntry) -> str:
     if entry.transcript is None or entry.transcript.steps is None:
         detail = "This turn's steps aren't kept: the server has restarted, or later ones took over."
         raise Problem("history-expired", detail)
-    return entry.transcript.as_scenario(entry.goal, entry.ending)
+    return await asyncio.to_thread(entry.transcript.copy().as_scenario, entry.goal, entry.ending)

@@ -23,7 +23,7 @@ from mock_computer.domain.events import EventLog, Fact
 from mock_computer.domain.project import AddedScenario, Project
 from mock_computer.domain.records import Receipt, Record
 from mock_computer.domain.sandbox import Sandbox
-from mock_computer.domain.session import Session
+from mock_computer.domain.session import NewAttachment, Session
 from mock_computer.domain.skills import SkillVersion
 from mock_computer.domain.store import Link, StoredObject, Upload
 from mock_computer.domain.task import Task
@@ -33,6 +33,7 @@ from mock_computer.domain.world import World
 # These names are on disk, so they stay when a class is renamed.
 KINDS: dict[str, type[Record]] = {
     "artifact": Artifact,
+    "attachment": NewAttachment,
     "author": AuthorRun,
     "browser": Browser,
     "clock": Clock,

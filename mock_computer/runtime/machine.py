@@ -17,7 +17,7 @@ from mock_computer.domain.sandbox import Sandbox
 from mock_computer.domain.session import Session
 from mock_computer.domain.world import World
 from mock_computer.runtime.clock_driver import ClockDriver
-from mock_computer.runtime.disk import Disk, content_type_of, link, remove_tree
+from mock_computer.runtime.disk import Disk, Staged, content_type_of, link, remove_tree
 from mock_computer.runtime.shell import Shells
 from mock_computer.runtime.workspace import Workspace, make_folders
 
@@ -74,17 +74,17 @@ class Machine:
     def land_download(
         self, sandbox: Sandbox, session: Session | None, filename: str, data: bytes
     ) -> Artifact | Orphan:
-        return self.start_download(sandbox, session, filename, data)()
-
-    def start_download(
-        self, sandbox: Sandbox, session: Session | None, filename: str, data: bytes
-    ) -> Callable[[], Artifact | Orphan]:
-        """Writes a browser download. What it returns lands it, and can't fail: with the session
-        if that still lives, or else as an orphan."""
-        content_type = content_type_of(filename)
         with self.disk.staging() as staged:
             staged.write(data)
-            blob = staged.keep_in(self.disk.blob_folder(sandbox))
+            return self.start_download(sandbox, session, filename, staged)()
+
+    def start_download(
+        self, sandbox: Sandbox, session: Session | None, filename: str, staged: Staged
+    ) -> Callable[[], Artifact | Orphan]:
+        """Keeps a browser download. What it returns lands it, and can't fail: with the session
+        if that still lives, or else as an orphan."""
+        content_type = content_type_of(filename)
+        blob = staged.keep_in(self.disk.blob_folder(sandbox))
         as_orphan = self.disk.blob_folder(sandbox) / blob.name
         if session:
             try:

@@ -9,6 +9,7 @@ record with such a value is rewritten by one of `FUNCTIONS`.
 
 import json
 from collections.abc import Callable
+from urllib.parse import quote
 
 APPLICATION_ID = int.from_bytes(b"mock")
 
@@ -54,6 +55,14 @@ MIGRATIONS = [
             ORDER BY +position DESC LIMIT 1
         ))
     ) WHERE kind = 'computer';
+    INSERT INTO records (key, kind, body)
+    SELECT session.key || 'attachment:' || quoted(name.value) || '/', 'attachment',
+        json_object('id', name.value)
+    FROM records AS session, json_each(
+        iif(session.kind = 'session', session.body, '{}'), '$.new_attachments'
+    ) AS name
+    ORDER BY session.position, name.key;
+    UPDATE records SET body = json_remove(body, '$.new_attachments') WHERE kind = 'session';
     """,
 ]
 
@@ -73,7 +82,10 @@ def _work_with_state(body: str, last_leg_body: str) -> str:
     return json.dumps(work | {"state": state, "ending": ending}, separators=(",", ":"))
 
 
-FUNCTIONS: dict[str, Callable[..., str]] = {"work_with_state": _work_with_state}
+FUNCTIONS: dict[str, Callable[..., str]] = {
+    "work_with_state": _work_with_state,
+    "quoted": lambda name: quote(name, safe=""),
+}
 
 
 def current_format() -> int:

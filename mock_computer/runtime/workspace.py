@@ -115,19 +115,17 @@ class Workspace:
     def check_writable(self, path: str) -> None:
         self._resolve(path, attachments=False)
 
-    def write(self, path: str, data: bytes) -> bool:
+    def write(self, path: str, staged: Staged) -> bool:
         """Writes a working file, and tells whether it is new."""
         real = self._resolve(path, attachments=False)
-        with self._disk.staging() as staged:
-            staged.write(data)
-            self.shell.hand_over(staged.path)
-            with _bad_path_as("invalid-field", "{reason}."):
-                is_new = not real.exists()
-                real.parent.mkdir(parents=True, exist_ok=True)
-                for folder in real.parents:  # old ones too, which a failed write may have made
-                    if folder.is_relative_to(self._files):
-                        self.shell.hand_over(folder)
-                staged.move_to(real)
+        self.shell.hand_over(staged.path)
+        with _bad_path_as("invalid-field", "{reason}."):
+            is_new = not real.exists()
+            real.parent.mkdir(parents=True, exist_ok=True)
+            for folder in real.parents:  # old ones too, which a failed write may have made
+                if folder.is_relative_to(self._files):
+                    self.shell.hand_over(folder)
+            staged.move_to(real)
         return is_new
 
     def attach(self, name: str, staged: Staged) -> None:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import asyncio
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
 from dataclasses import asdict
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -12,7 +14,9 @@ from mock_computer.domain.clock import Timer
 from mock_computer.domain.problems import Problem, invalid
 from mock_computer.domain.results import Charge, Tokens
 from mock_computer.domain.times import format_duration
-from mock_computer.runtime import incidents, pictures
+from mock_computer.runtime import incidents, pictures, uploads
+from mock_computer.runtime.disk import CHUNK, Staged
+from mock_computer.runtime.sharing import aside_if
 from mock_computer.scenario import commands, storing
 from mock_computer.scenario.steps import (
     Activity,
@@ -27,7 +31,7 @@ from mock_computer.scenario.steps import (
     WaitForSteer,
     Write,
 )
-from mock_computer.scenario.templates import Template, render_data
+from mock_computer.scenario.templates import Template
 
 if TYPE_CHECKING:
     from mock_computer.scenario.playback import Playback
@@ -53,12 +57,14 @@ async def carry_out(playback: Playback, step: Step) -> None:
             ran = await commands.run(playback.machine, work, value.run, env)
             playback.bind(value.bind, ran)
         case "write":
-            _write(playback, value)
+            await _write(playback, value)
         case "store":
-            path, data = _store_path(playback, value.path), _content(playback, value)
-            storing.save(playback.machine.disk, session, path, data)
+            path = _store_path(playback, value.path)
+            storing.check(session, path, "read_write")
+            async with _staged(playback, value) as (staged, content):
+                uploads.keep(playback.machine.disk, session.parent.computer, path, staged)
             playback.activities.report(f"Save {path} to the artifact store", kind="file")
-            playback.note("store", {"path": path, "content": _without_secrets(playback, data)})
+            playback.note("store", {"path": path, "content": content})
         case "read_store":
             path = _store_path(playback, value.path)
             playback.bind(value.bind, storing.read(playback.machine.disk, session, path))
@@ -71,9 +77,9 @@ async def carry_out(playback: Playback, step: Step) -> None:
             work.report("visit", {"url": url})
             playback.note("visit", url)
         case "screenshot":
-            _screenshot(playback, value)
+            await _screenshot(playback, value)
         case "download":
-            _download(playback, value)
+            await _download(playback, value)
         case "usage":
             _spend(playback, value)
         case "wait":
@@ -87,7 +93,7 @@ async def carry_out(playback: Playback, step: Step) -> None:
         case "live":
             await playback.go_live()
         case "remember":
-            memories = render_data(value, playback.names())
+            memories = playback.render(value)
             work.parent.remember(memories)
             playback.note("remember", memories)
         case "takeover":
@@ -138,7 +144,7 @@ def _later(playback: Playback, delay: int, action: Callable[[], object]) -> None
 def _activity(playback: Playback, activity: Activity) -> None:
     title = playback.render(activity.title)
     name = playback.render(activity.id) if activity.id else None
-    facts = render_data(activity.facts, playback.names()) if activity.facts else None
+    facts = playback.render(activity.facts) if activity.facts else None
     kind, state = activity.kind, activity.state
     playback.activities.report(title, kind=kind, state=state, name=name, facts=facts)
     noted = activity.model_dump(include={"kind", "state"}, exclude_defaults=True)
@@ -173,7 +179,9 @@ def _incident(playback: Playback, incident: Incident) -> None:
 
 
 def _without_secrets(playback: Playback, data: bytes) -> bytes:
-    if not playback.work.session.secrets.names_by_value:
+    if not any(
+        value.encode() in data for value in list(playback.work.session.secrets.names_by_value)
+    ):
         return data
     text = playback.work.redaction().text(data.decode(errors="surrogateescape"))
     return text.encode(errors="surrogateescape")
@@ -188,31 +196,41 @@ async def _wait(playback: Playback, duration: int) -> None:
             playback.note("wait", format_duration(waited))
 
 
-def _content(playback: Playback, content: Content) -> bytes:
+@asynccontextmanager
+async def _staged(playback: Playback, content: Content) -> AsyncIterator[tuple[Staged, bytes]]:
+    """The content in a file, and as the transcript may keep it."""
     if content.text is not None:
-        return playback.render(content.text).encode()
-    return content.base64 or content.file or b""
+        data = playback.render(content.text).encode()
+    else:
+        data = content.base64 or content.file or b""
+    large = len(data) > CHUNK
+    with playback.machine.disk.staging() as staged:
+        await aside_if(large, partial(staged.write, data))
+        noted = await aside_if(large, partial(_without_secrets, playback, data))
+        playback.waiter.check()
+        yield staged, noted
 
 
-def _write(playback: Playback, write: Write) -> None:
+async def _write(playback: Playback, write: Write) -> None:
     path = playback.render(write.path)
-    data = _content(playback, write)
-    try:
-        created = playback.machine.workspace(playback.work.session).write(path, data)
-    except Problem as refusal:
-        raise Problem(refusal.slug, f"`{path}` can't be written: {refusal.detail}") from None
+    async with _staged(playback, write) as (staged, content):
+        try:
+            created = playback.machine.workspace(playback.work.session).write(path, staged)
+        except Problem as refusal:
+            raise Problem(refusal.slug, f"`{path}` can't be written: {refusal.detail}") from None
     playback.work.report("write", {"path": path}, change="created" if created else "edited")
-    playback.note("write", {"path": path, "content": _without_secrets(playback, data)})
+    playback.note("write", {"path": path, "content": content})
 
 
-def _screenshot(playback: Playback, screenshot: Screenshot) -> None:
+async def _screenshot(playback: Playback, screenshot: Screenshot) -> None:
     work = playback.work
     if screenshot.file is not None:
-        picture = _own_picture(playback, screenshot.file, "from")
+        picture = await asyncio.to_thread(_own_picture, playback, screenshot.file, "from")
     elif screenshot.base64 is not None:
-        picture = _own_picture(playback, screenshot.base64)
+        picture = await asyncio.to_thread(_own_picture, playback, screenshot.base64)
     else:
         picture = pictures.of_page(work.session.browser.url, _picture_format(playback))
+    playback.waiter.check()
     work.report("screenshot", {}, **picture)
     playback.note("screenshot", {"content": screenshot.file or screenshot.base64})
 
@@ -230,13 +248,13 @@ def _own_picture(playback: Playback, data: bytes, key: str = "base64") -> Mappin
         raise invalid(key, "gives a file that isn't a picture.") from None
 
 
-def _download(playback: Playback, download: Download) -> None:
+async def _download(playback: Playback, download: Download) -> None:
     machine, work = playback.machine, playback.work
     sandbox, owner = work.session.parent, None if download.orphan else work.session
     filename = check_filename(work.redaction().text(playback.render(download.filename)))
-    data = _content(playback, download)
-    land = machine.start_download(sandbox, owner, filename, data)
-    noted = {"filename": filename, "content": _without_secrets(playback, data)}
+    async with _staged(playback, download) as (staged, content):
+        land = machine.start_download(sandbox, owner, filename, staged)
+    noted = {"filename": filename, "content": content}
     playback.note(
         "download", noted | download.model_dump(include={"after", "orphan"}, exclude_defaults=True)
     )
@@ -280,7 +298,7 @@ async def _wait_for_steer(playback: Playback, step: WaitForSteer) -> None:
 
 
 def _emit(playback: Playback, emit: Emit) -> None:
-    payload = render_data(emit.payload, playback.names())
+    payload = playback.render(emit.payload)
     playback.note("emit", {"type": emit.type, "payload": payload})
     if playback.work.parent.generation == 1 or emit.type not in NEVER_ON_V2:
         playback.work.report("emitted", {"payload": payload}, type=emit.type)

@@ -4,7 +4,7 @@ import base64
 import math
 import re
 from collections.abc import Callable
-from typing import Annotated, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from pydantic import (
     BaseModel,
@@ -21,6 +21,9 @@ from pydantic_core import CoreSchema
 
 from mock_computer.scenario.document import Plain
 from mock_computer.scenario.templates import Condition, Template
+
+if TYPE_CHECKING:
+    import regex
 
 # An editor types `1.10` and `true` by YAML's rules, where we keep them as text.
 TEXT_SCHEMA: JsonSchemaValue = {"type": ["string", "number", "boolean"]}
@@ -129,10 +132,13 @@ def _text_data(value: Any, info: ValidationInfo) -> Any:
     return _data(value, info, lambda item: item or "")
 
 
-def _regex(value: Any) -> re.Pattern[str]:
+def _regex(value: Any) -> "regex.Pattern[str]":
+    import regex  # whose search, unlike `re`'s, can be given a time limit
+
     try:
-        return re.compile(text(value))
-    except (re.error, OverflowError, RecursionError) as error:
+        re.compile(pattern := text(value))  # its syntax is the one that is promised
+        return regex.compile(pattern)
+    except (re.error, regex.error, OverflowError, RecursionError) as error:
         raise ValueError(f"doesn't compile as a regex: {error}") from None
 
 
@@ -169,7 +175,10 @@ _AS_NAME = WithJsonSchema({"type": "string", "pattern": f"^{_NAME}$"})
 Verbatim = Annotated[str, PlainValidator(text), _AS_TEXT]
 Text = Annotated[Template, PlainValidator(_template), _AS_TEXT]
 Expression = Annotated[Condition, PlainValidator(lambda value: Condition(text(value))), _AS_TEXT]
-Regex = Annotated[re.Pattern[str], PlainValidator(_regex), _AS_TEXT]
+if TYPE_CHECKING:
+    Regex = regex.Pattern[str]
+else:
+    Regex = Annotated[Any, PlainValidator(_regex), _AS_TEXT]
 Base64 = Annotated[bytes, PlainValidator(_base64), _AS_STRING]
 FileBeside = Annotated[bytes, PlainValidator(_file_beside), _AS_STRING]
 Name = Annotated[str, PlainValidator(_name), _AS_NAME]

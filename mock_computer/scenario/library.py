@@ -5,30 +5,28 @@ from __future__ import annotations
 import asyncio
 import logging
 import re
+import threading
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from difflib import SequenceMatcher
-from functools import cache
+from functools import cache, partial
+from importlib import import_module
 from pathlib import Path
 
 from mock_computer.domain.problems import Problem, invalid, suggestion
 from mock_computer.domain.project import AddedScenario, Project
 from mock_computer.domain.session import Session
 from mock_computer.domain.task import Run
-from mock_computer.scenario import folders
+from mock_computer.runtime.sharing import aside_if, paced
+from mock_computer.scenario import folders, matching
 from mock_computer.scenario.loader import Scenario, ScenarioError, load
+from mock_computer.scenario.matching import Selection
 
 log = logging.getLogger("mock_computer")
 
 TAG = re.compile(r"\[scenario:([^\[\]]*)\]", re.IGNORECASE)
 _NAME = re.compile(r"(?! )[^\[\]/\x00-\x1f]{1,128}(?<! )")
 _ERRORS_SHOWN = 20
-
-
-@dataclass(frozen=True, slots=True)
-class Selection:
-    scenario: Scenario
-    groups: dict[str, str]  # what `goal_regex` captured
+_LOADED_AT_ONCE = 2048  # bytes of a scenario
+_loading_bundled = threading.Lock()
 
 
 class Library:
@@ -44,7 +42,14 @@ class Library:
         """Those that no other hides, in the order in which they are tried."""
         return list(self._visible(project))
 
-    def add(self, project: Project, name: str, body: bytes) -> Scenario:
+    async def load(self, project: Project) -> None:
+        """Parses in a thread what is parsed on first use, which would hold up other projects."""
+        if not _bundled.cache_info().currsize:
+            await asyncio.to_thread(_load_bundled)
+        if unparsed := [added for added in project.scenarios.values() if added.loaded is None]:
+            await asyncio.to_thread(lambda: list(map(_parsed, unparsed)))
+
+    async def add(self, project: Project, name: str, body: bytes) -> Scenario:
         if not _NAME.fullmatch(name):
             raise invalid("name", "must be 1 to 128 characters, without `[`, `]` or `/`.")
         try:
@@ -52,7 +57,11 @@ class Library:
         except UnicodeDecodeError as error:
             line = body.count(b"\n", 0, error.start) + 1
             raise Problem("invalid-field", f"{name}:{line}: This isn't UTF-8 text.") from None
-        scenario = _load_added(name, text)
+        if not _bundled.cache_info().currsize:
+            await asyncio.to_thread(_load_bundled)
+        scenario = await aside_if(len(body) > _LOADED_AT_ONCE, partial(_load_added, name, text))
+        if project.removed:
+            raise Problem("not-found", "The project was deleted or reset during this request.")
         if name in project.scenarios:
             project.scenarios[name].remove()
         AddedScenario(id=name, parent=project, text=text).loaded = scenario
@@ -64,39 +73,46 @@ class Library:
             raise Problem("not-found", f"No scenario of that name was added here. {hint}")
         project.scenarios[name].remove()
 
-    def admissible(self, session: Session, run: Run) -> Selection:
-        """Makes every check of a run, in Pine's order: its fields first, then the state."""
-        run.check_fields(session)
-        try:
-            selection = self.select(session, run)
-        except Problem as refusal:
-            if refusal.slug != "invalid-field":
-                run.check_state(session)
-            raise
-        run.check_state(session)
-        return selection
+    async def admissible(self, session: Session, run: Run) -> Selection:
+        selected = await self.select(session, run)
+        session.check_alive()
+        return admit(session, run, selected)
 
-    def select(self, session: Session, run: Run) -> Selection:
+    async def select(self, session: Session, run: Run) -> Selection | Problem:
+        """The refusal isn't raised, since `admit` may have an earlier one."""
         project = session.project
+        await self.load(project)
         if tag := TAG.search(run.goal):
             name = tag[1].strip()
-            scenario = self._named(project, name)
-            if scenario is None:
+            if (scenario := self._named(project, name)) is None:
                 shown = session.secrets.redaction(run.secrets).text(tag[0])[:200]
                 hint = suggestion(name, (known.name for known in self._visible(project)))
-                raise invalid("goal", f"has `{shown}`, and there is no such scenario. {hint}")
-            return _selection(scenario, run)
-        if project.options.agent == "live":
-            return _selection(self._named(project, "live") or _bundled()["live"], run)
-        missed: list[tuple[Scenario, list[str]]] = []
-        for scenario in self._visible(project):
-            if scenario.script.match is not None:
-                if not (misses := list(_misses(scenario, session, run))):
-                    return _selection(scenario, run)
+                return invalid("goal", f"has `{shown}`, and there is no such scenario. {hint}")
+        elif project.options.agent == "live":
+            scenario = self._named(project, "live") or _bundled()["live"]
+        elif matched := await self._match(session, run):
+            return matched
+        else:
+            scenario = self._named(project, "default") or _bundled()["default"]
+        return await matching.searched(scenario, run.goal) or Selection(scenario)
+
+    async def _match(self, session: Session, run: Run) -> Selection | Problem | None:
+        explains, folded_goal = session.project.options.unmatched == "error", run.goal.casefold()
+        visible = self._visible(session.project)
+        candidates = [(each, each.script.match) for each in visible if each.script.match]
+        missed: list[matching.Miss] = []
+        async for scenario, match in paced(candidates):
+            misses = list(matching.misses(match, session, run, folded_goal))
+            if explains or not misses:
+                if not (found := await matching.searched(scenario, run.goal)):
+                    assert match.goal_regex
+                    misses.insert(0, f"the goal doesn't match `{match.goal_regex.pattern}`")
+                elif not misses:
+                    return found
                 missed.append((scenario, misses))
-        if project.options.unmatched == "error":
-            raise _unmatched(missed, run)
-        return _selection(self._named(project, "default") or _bundled()["default"], run)
+        if explains:
+            return await aside_if(len(missed) > 50, partial(matching.unmatched, missed, run))
+        return None
 
     def include(self, paths: Sequence[Path]) -> None:
         """Adds folders to a running server. They aren't watched."""
@@ -141,6 +157,22 @@ class Library:
                 yield scenario
 
 
+def admit(session: Session, run: Run, selected: Selection | Problem) -> Selection:
+    """Makes every check of a run, in Pine's order: its fields first, then the state."""
+    run.check_fields(session)
+    if isinstance(selected, Selection) or selected.slug != "invalid-field":
+        run.check_state(session)
+    if isinstance(selected, Problem):
+        raise selected
+    return selected
+
+
+def _load_bundled() -> None:
+    with _loading_bundled:
+        import_module("mock_computer.scenario.playback")
+        _bundled()
+
+
 @cache
 def _bundled() -> dict[str, Scenario]:
     package = Path(__file__).parents[1]
@@ -169,45 +201,3 @@ def _parsed(added: AddedScenario) -> Scenario:
         added.loaded = _load_added(added.id, added.text)
     scenario: Scenario = added.loaded
     return scenario
-
-
-def _selection(scenario: Scenario, run: Run) -> Selection:
-    match = scenario.script.match
-    found = match.goal_regex.search(run.goal) if match and match.goal_regex else None
-    return Selection(scenario, found.groupdict("") if found else {})
-
-
-def _misses(scenario: Scenario, session: Session, run: Run) -> Iterator[str]:
-    match = scenario.script.match
-    assert match
-    if match.goal is not None and match.goal.casefold() not in run.goal.casefold():
-        yield f"the goal doesn't contain `{match.goal}`"
-    if match.goal_regex and not match.goal_regex.search(run.goal):
-        yield f"the goal doesn't match `{match.goal_regex.pattern}`"
-    if match.session is not None and match.session != session.name:
-        yield f"the session isn't `{match.session}`"
-    if match.skill is not None and match.skill not in run.skills:
-        yield f"the run doesn't name the skill `{match.skill}`"
-    turn = len(session.task.works) + 1 if session.task else 1
-    if match.turn is not None and match.turn != turn:
-        yield f"this is the session's run {turn}, not {match.turn}"
-    memory = session.task.memory if session.task else {}
-    if match.remembers is not None and match.remembers not in memory:
-        yield f"the memory has no `{match.remembers}`"
-
-
-def _unmatched(missed: list[tuple[Scenario, list[str]]], run: Run) -> Problem:
-    goal = run.goal[:500].casefold()
-
-    def distance(miss: tuple[Scenario, list[str]]) -> tuple[int, float]:
-        match = miss[0].script.match
-        assert match
-        wanted = (match.goal or (match.goal_regex.pattern if match.goal_regex else ""))[:500]
-        shared = SequenceMatcher(None, wanted.casefold(), goal).find_longest_match().size
-        return len(miss[1]), -shared / len(wanted) if wanted else -1
-
-    nearest = sorted(missed, key=distance)[:3]
-    reasons = "".join(f" `{scenario.name}`: {' and '.join(why)}." for scenario, why in nearest)
-    advice = "Add one, or name one in the goal with [scenario:NAME]."
-    detail = f"No scenario matches this run. {advice}{' Nearest:' if nearest else ''}{reasons}"
-    return Problem("action-not-implemented", detail)

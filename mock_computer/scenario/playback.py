@@ -1,14 +1,14 @@
 """One scenario being played for one piece of work: its place, its names and its ending."""
 
-import asyncio
 import logging
 import os
 import re
 import traceback
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from mock_computer.domain.author import Lesson
@@ -26,19 +26,25 @@ from mock_computer.domain.task import Run
 from mock_computer.domain.times import format_duration
 from mock_computer.domain.work import Work
 from mock_computer.runtime.machine import Machine
+from mock_computer.runtime.sharing import SLICE_SECONDS, paced, within
 from mock_computer.scenario import actions, handed, storing
 from mock_computer.scenario.activities import Activities
-from mock_computer.scenario.library import Selection
+from mock_computer.scenario.matching import PATTERN_SECONDS, Selection
 from mock_computer.scenario.schema import Learn
 from mock_computer.scenario.steps import Outcome, Step
-from mock_computer.scenario.templates import RenderError, Template, render_data
+from mock_computer.scenario.templates import (
+    MAX_SECONDS,
+    RenderError,
+    Template,
+    render_data,
+    templates_in,
+)
 from mock_computer.scenario.transcript import Transcript
 from mock_computer.scenario.waiting import Interruption, Stopped, Waiter
 
 log = logging.getLogger("mock_computer")
 
 MAX_STEPS = 1_000_000
-_STEPS_BETWEEN_YIELDS = 100
 
 Place = tuple[str | int, ...]
 _HANDED: Place = ("handed",)
@@ -69,6 +75,8 @@ class Playback:
         self.is_live = False
         self._scenario = selection.scenario
         self._script = script = selection.scenario.script
+        self._pattern_ran_away = selection.pattern_ran_away
+        self._rendered: dict[Template, str] = {}
         self._place: Place = ()
         self._start_after = script.start_after
         self._forced_reason: str | None = None
@@ -137,19 +145,33 @@ class Playback:
             self._steers_noted += 1
         self.transcript.add(verb, self.work.redaction().strings(value))
 
-    def names(self) -> dict[str, Any]:
+    def _names_now(self) -> dict[str, Any]:
+        """Copied, since a thread may read them."""
         work = self.work
         return {
             **self._names,
             **(self._handed_names if self._playing_handed else {}),
-            "steers": work.steers,
+            "steers": list(work.steers),
             "attachments": list(work.parent.attachments),
             "memory": work.parent.memory,
-            "secrets": work.session.secrets.values,
+            "secrets": dict(work.session.secrets.values),
         }
 
-    def render(self, text: Template) -> str:
-        return text.source if text.static else text.render(self.names())
+    async def _prepare(self, templates: Iterable[Template]) -> None:
+        """Renders them for `render`, slow ones in a thread."""
+        names = self._names_now()
+        self._rendered = {
+            template: await within(MAX_SECONDS, partial(template.render, names))
+            async for template in paced(templates)
+        }
+        await self.waiter.for_control()
+
+    def render(self, value: Any) -> Any:
+        """A template of the current step as text, or a JSON value with its templates as texts."""
+        return render_data(value, self._rendered)
+
+    def _render_at_once(self, text: Template) -> str:
+        return text.source if text.static else text.render(self._names_now(), SLICE_SECONDS)
 
     def bind(self, name: str | None, value: object) -> None:
         if name:
@@ -208,12 +230,19 @@ class Playback:
         await self.waiter.for_start(self._start_after)
         await self.waiter.for_control()
         self.work.begin()
+        if self._pattern_ran_away:
+            self._place = ("match", "goal_regex")
+            raise _TooLong(
+                f"`goal_regex` takes more than {PATTERN_SECONDS} s on this goal. Look for "
+                "repeats that can match the same text in many ways."
+            )
+        self.waiter.allowance.renew()
         try:
             await self._play_steps(script.steps, ("steps",))
             await self._get_ready()
         except _Finished as finished:
-            return self._conclude(finished.outcome)
-        return self._conclude(None)
+            return await self._conclude(finished.outcome)
+        return await self._conclude(None)
 
     async def _get_ready(self) -> None:
         """For the next step, or for the end."""
@@ -238,8 +267,8 @@ class Playback:
             self.steps_played += 1
             if self.steps_played > MAX_STEPS:
                 raise _TooLong(f"The turn has played {MAX_STEPS:,} steps, which is the limit.")
-            if self.steps_played % _STEPS_BETWEEN_YIELDS == 0:
-                await asyncio.sleep(0)
+            if self.waiter.allowance.spent:
+                await self.waiter.allowance.give_way()
             await self._get_ready()
             if (pace := self.work.session.project.options.pace) and step.verb not in _UNPACED:
                 await self.waiter.for_working_time(pace, self.interruption, "the pace")
@@ -247,7 +276,7 @@ class Playback:
             if self._leftovers_vary and not self._playing_handed:
                 self._note_leftovers()
             if step.condition:
-                if step.condition.holds(self.names()):
+                if await within(MAX_SECONDS, partial(step.condition.holds, self._names_now())):
                     await self._play_steps(step.then, (*here, "then"))
                 else:
                     await self._play_steps(step.otherwise, (*here, "else"))
@@ -256,6 +285,8 @@ class Playback:
             elif step.finish:
                 raise _Finished(step.finish)
             else:
+                if step.templates:
+                    await self._prepare(step.templates)
                 await actions.carry_out(self, step)
 
     async def _repeat(self, times: int, steps: Sequence[Step], place: Place) -> None:
@@ -268,29 +299,33 @@ class Playback:
         if outer:
             names["index"] = outer
 
-    def _conclude(self, finish: Outcome | None) -> Ending:
+    async def _conclude(self, finish: Outcome | None) -> Ending:
         result, finish_place = self._script.result, (*self._place, "finish")
 
-        def chosen(key: str) -> Any:
+        async def chosen(key: str) -> Any:
             overridden = finish is not None and key in finish.model_fields_set
             self._place = (*finish_place, key) if overridden else ("result", key)
-            return getattr(finish if overridden else result, key)
+            value = getattr(finish if overridden else result, key)
+            if templates := list(templates_in(value)):
+                await self._prepare(templates)
+            return self.render(list(value) if isinstance(value, tuple) else value)
 
         self._note_leftovers()
-        self._name_files([self.render(path) for path in chosen("artifacts") or ()])
-        stored = self._stored([self.render(path) for path in chosen("stored") or ()])
-        findings = render_data(chosen("findings") or {}, self.names())
+        self._name_files(await chosen("artifacts") or ())
+        stored = self._stored(await chosen("stored") or ())
+        findings = await chosen("findings") or {}
         # Either implies the other, so they are overridden as a pair.
         pair = finish if finish and (finish.status or finish.terminal_reason) else result
         reason = pair.terminal_reason or REASON_OF_STATUS[pair.status or "ok"]
         status = pair.status or STATUS_OF_REASON.get(reason, "failed")
         usual = "Done." if reason == "completed" else f"The turn ended early: {reason}."
-        summary = self.render(text) if (text := chosen("summary")) else usual
+        summary = usual if (text := await chosen("summary")) is None else text
         if self._forced_reason:
             reason, status = self._forced_reason, STATUS_OF_REASON[self._forced_reason]
         if self._script.learn:
             self._place = ("learn",)
-            self.work.lesson = self._lesson(self._script.learn)
+            await self._prepare(templates_in(self._script.learn))
+            self.work.lesson = self._lesson(self._script.learn, self.render)
         outcome = {"summary": summary, "findings": findings or None}
         if (reason, status) != ("completed", "ok"):
             outcome |= {"terminal_reason": reason, "status": status}
@@ -310,13 +345,13 @@ class Playback:
         """Keeps what a turn cut short leaves up to date, as far as its names are known by now."""
         paths = []
         for path in self._script.result.artifacts or ():
-            with suppress(RenderError):
-                paths.append(self.render(path))
+            with suppress(RenderError, TimeoutError):
+                paths.append(self._render_at_once(path))
         self._name_files(paths)
         if learn := self._script.learn:
             try:
-                lesson = self._lesson(learn)
-            except (RenderError, Problem):
+                lesson = self._lesson(learn, self._render_at_once)
+            except (RenderError, Problem, TimeoutError):
                 lesson = Lesson(learn.outcome, takes=learn.takes)
             if lesson != self.work.lesson:
                 self.work.lesson = lesson
@@ -327,9 +362,9 @@ class Playback:
         if named != self.work.named_files:
             self.work.named_files = self.transcript.named_files = named
 
-    def _lesson(self, learn: Learn) -> Lesson:
+    def _lesson(self, learn: Learn, render: Callable[[Template], str]) -> Lesson:
         def shown(text: Template) -> str:
-            return self.work.redaction().text(self.render(text))
+            return self.work.redaction().text(render(text))
 
         name = shown(learn.name) if learn.name else None
         if name is not None and not re.fullmatch(NAME_PATTERN, name):

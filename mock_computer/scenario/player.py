@@ -15,7 +15,7 @@ from mock_computer.domain.work import Work
 
 if TYPE_CHECKING:
     from mock_computer.runtime.machine import Machine
-    from mock_computer.scenario.library import Selection
+    from mock_computer.scenario.matching import Selection
     from mock_computer.scenario.playback import Playback
 
 log = logging.getLogger("mock_computer")

@@ -31,6 +31,7 @@ from mock_computer.scenario.fields import (
     keys_of,
     optional,
 )
+from mock_computer.scenario.templates import Template, templates_in
 
 Dollars = Annotated[float, Field(ge=0, le=10**12, allow_inf_nan=False)]
 
@@ -258,6 +259,11 @@ class Step(Part):
     @cached_property
     def verb(self) -> str:
         return next(verb for verb in VERBS if _FIELDS.get(verb, verb) in self.model_fields_set)
+
+    @cached_property
+    def templates(self) -> tuple[Template, ...]:
+        """Its own, without those of the steps inside."""
+        return tuple(templates_in(getattr(self, self.verb, None)))
 
     @classmethod
     def spelled_out(cls, value: Any) -> Any:

@@ -7,7 +7,6 @@ from mock_computer.domain.problems import Problem
 from mock_computer.domain.results import StoredRef
 from mock_computer.domain.session import Session
 from mock_computer.domain.store import check_path
-from mock_computer.runtime import uploads
 from mock_computer.runtime.disk import Disk
 
 MAX_READ = 16 * 1024 * 1024
@@ -21,13 +20,6 @@ def check(session: Session, path: str, needs: Literal["read_only", "read_write"]
         )
         raise Problem("feature-disabled", detail)
     check_path(path)
-
-
-def save(disk: Disk, session: Session, path: str, data: bytes) -> None:
-    check(session, path, "read_write")
-    with disk.staging() as staged:
-        staged.write(data)
-        uploads.keep(disk, session.parent.computer, path, staged)
 
 
 def read(disk: Disk, session: Session, path: str) -> str:

@@ -12,6 +12,7 @@ from jinja2 import nodes
 from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.visitor import NodeTransformer
+from pydantic import BaseModel
 
 from mock_computer.domain.problems import suggestion
 from mock_computer.runtime.sharing import SLICE_SECONDS, Allowance
@@ -80,22 +81,26 @@ class Condition:
             return bool(self._evaluate(names, range=_rationed_range()))
 
 
-def render_data(value: Any, names: Names, seconds: float = MAX_SECONDS) -> Any:
-    """Renders the templates in a JSON value."""
-    allowance = Allowance(seconds)
+def templates_in(value: Any) -> Iterator[Template]:
+    """Those that need rendering, in a JSON value or a part of a scenario."""
+    if isinstance(value, Template) and not value.static:
+        yield value
+    elif isinstance(value, BaseModel):
+        yield from templates_in(vars(value))
+    elif isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from templates_in(item)
 
-    def rendered(value: Any) -> Any:
-        if isinstance(value, Template):
-            if seconds < MAX_SECONDS and allowance.spent:
-                raise TimeoutError
-            return value.render(names, seconds)
-        if isinstance(value, dict):
-            return {key: rendered(item) for key, item in value.items()}
-        if isinstance(value, list | tuple):
-            return [rendered(item) for item in value]
-        return value
 
-    return rendered(value)
+def render_data(value: Any, rendered: Mapping[Template, str]) -> Any:
+    """Puts texts in the place of the templates of a JSON value."""
+    if isinstance(value, Template):
+        return value.source if value.static else rendered[value]
+    if isinstance(value, dict):
+        return {key: render_data(item, rendered) for key, item in value.items()}
+    if isinstance(value, list):
+        return [render_data(item, rendered) for item in value]
+    return value
 
 
 def escape(text: str) -> str:

@@ -1,5 +1,6 @@
 """What a playback did, step by step, and the scenario that does it again."""
 
+import copy
 from typing import Any
 
 from mock_computer.domain.problems import Problem
@@ -30,6 +31,12 @@ class Transcript:
 
     def drop(self) -> None:
         self.steps, self.size = None, 0
+
+    def copy(self) -> "Transcript":
+        """As it is now, while the turn plays on."""
+        copied = copy.copy(self)
+        copied.steps = list(self.steps or ())
+        return copied
 
     def as_scenario(self, goal: str, ending: Ending | None) -> str:
         """`ending` is the turn's, if it has one by now."""

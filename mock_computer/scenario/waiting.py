@@ -10,6 +10,9 @@ from mock_computer.domain.signals import Signal
 from mock_computer.domain.times import format_duration
 from mock_computer.domain.work import Work
 from mock_computer.runtime.clock_driver import ClockDriver
+from mock_computer.runtime.sharing import Allowance
+
+_SECONDS_AT_A_STRETCH = 0.025  # in which a usual turn plays to its next wait
 
 
 class Stopped(Exception):
@@ -29,6 +32,7 @@ class Waiter:
     def __init__(self, work: Work, clock_driver: ClockDriver) -> None:
         self.began_waiting: Signal[[]] = Signal()
         self.waiting = False
+        self.allowance = Allowance(_SECONDS_AT_A_STRETCH)
         self._work = work
         self._clock_driver = clock_driver
 
@@ -77,6 +81,7 @@ class Waiter:
                     self._clock_driver.idle(work)
                     self.began_waiting.emit()
                     await woken
+                    self.allowance.renew()
                 self.check()
         finally:
             for signal in signals:

@@ -52,7 +52,8 @@ async def read_payload(call: Call) -> None:
     # FastAPI would go by the content type. We don't, so that plain `curl -d` works.
     call.scope["headers"] = [f for f in call.scope["headers"] if f[0] != b"content-type"]
     try:
-        call.payload = parse_object(await small_body(call))
+        raw = await small_body(call)
+        call.payload, call.payload_bytes = parse_object(raw), len(raw)
     except Problem as refusal:
         call.refusal = call.refusal or refusal
     if not call.refusal:

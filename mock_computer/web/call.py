@@ -52,6 +52,7 @@ class Call(Request):
     operation: Operation | None = None
     refusal: Problem | None = None
     payload: dict[str, Any] | None = None  # the JSON body
+    payload_bytes = 0
     rewind = 0  # events before a stream's cursor that a fault wants sent again
     on_command: Callable[[Command], None] | None = None  # told of the one that `exec` starts
 

@@ -16,7 +16,7 @@ from typing import Any, Literal, cast
 import httptools
 from starlette.types import ASGIApp
 from uvicorn import Config
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 from uvicorn.server import ServerState
 
 from mock_computer.domain import ids
@@ -108,6 +108,18 @@ class Connection(HttpToolsProtocol):
         else:
             self.outlet.body_may_follow = False
             self.transport.close()
+
+    def answer_at_once(self, status: int, headers: list[tuple[bytes, bytes]], body: bytes) -> bool:
+        """A short cut past uvicorn's checks, for headers of our own. False if it must decide."""
+        cycle = self.cycle
+        if self.pipeline or self.flow.write_paused or cycle.default_headers or not cycle.keep_alive:
+            return False
+        fields = b"\r\n".join(map(b": ".join, headers))
+        self.outlet.write(b"%s%s\r\n\r\n%s" % (STATUS_LINE[status], fields, body))
+        cycle.response_started = cycle.response_complete = True
+        cycle.message_event.set()
+        self.flow.resume_reading()
+        return True
 
     def data_received(self, data: bytes) -> None:
         if self.outlet.is_draining:

@@ -68,7 +68,7 @@ class Operation:
     documented: bool = True
     open_ended: bool = False  # the path's last parameter may hold slashes
     # The rules that this request would arm, were it to take effect.
-    arms: Callable[[Call], Sequence[FaultRule]] | None = None
+    arms: Callable[[Call], Awaitable[Sequence[FaultRule]]] | None = None
 
     def __post_init__(self) -> None:
         self._parameters = self.handler.__annotations__.keys() - {"return"}

@@ -26,13 +26,17 @@ _KEEP_ALIVE = ServerSentEvent(comment="ka", sep="\n")
 _LINE_BREAKS = [(char.encode(), b"\\u%04x" % ord(char)) for char in "\x85\u2028\u2029"]
 
 
-def data_line(value: object) -> bytes:
-    """An event's `data:` line, and the blank line that ends the event."""
+def json_line(value: object) -> bytes:
     data = to_json(value, inf_nan_mode="null")
     if not data.isascii():
         for raw, escaped in _LINE_BREAKS:
             data = data.replace(raw, escaped)
-    return b"data: %s\n\n" % data
+    return data
+
+
+def data_line(value: object) -> bytes:
+    """An event's `data:` line, and the blank line that ends the event."""
+    return b"data: %s\n\n" % json_line(value)
 
 
 class EventBatch(NamedTuple):

@@ -300,3 +300,10 @@ def test_the_same_seed_and_calls_give_the_same_bytes_in_another_process(project)
         MockComputer.connect(process.url) as elsewhere,
     ):
         assert record(elsewhere.project(clock="manual")) == record(project)
+
+
+def test_a_stream_and_a_page_spell_each_of_many_events_alike(project, any_session):
+    steps = '[step: "100%s {{ index }}\\L", usage: {cost: 1}, emit: {type: a%}, emit: {type: b}]'
+    events = any_session.play(f"steps: [{{repeat: 4, steps: {steps}}}]")
+    assert len(events) > 16
+    assert events == ok(any_session.get("/events/page"))["events"]

@@ -1,6 +1,7 @@
 """Data directories as each format wrote them, which every later version must open."""
 
 import dataclasses
+import json
 import math
 
 import pytest
@@ -52,6 +53,16 @@ def test_a_sample_opens_whole(folder):
     owners = (session.artifacts, sandbox.orphans, sandbox.computer.store.objects)
     contents = [disk.file_of(record).read_bytes() for owner in owners for record in owner.values()]
     assert contents == [b"quarter,total\nQ3,42\n", b"stray\n", b"note\n"]
+
+
+def test_attachments_of_format_1_are_still_news_in_their_order(tmp_path):
+    unpack(SAMPLES / "format-1", tmp_path)
+    names = ["z.csv", "a b%é.pdf", "12", '["x"]']
+    listed = f"json('{json.dumps(names)}')"
+    update = f"UPDATE records SET body = json_set(body, '$.new_attachments', {listed})"
+    run_sql(tmp_path, f"{update} WHERE kind = 'session'")
+    for _ in range(2):
+        assert list(load(tmp_path).tokens["ct_local"].session("finished").new_attachments) == names
 
 
 def editable_parts(value):

@@ -136,8 +136,10 @@ class History:
     def note_closed(self, session: SessionEntry) -> None:
         """Keeps it, at the cost of those that ended first."""
         session.sandbox.live_sessions -= 1
-        texts = (text for fact in session.facts for text in (*fact.data.values(), fact.result))
-        size = _COST_OF_AN_EVENT * len(session.facts) + 2 * sum(len(str(text)) for text in texts)
+        size = _COST_OF_AN_EVENT * len(session.facts)
+        if size <= MAX_ENDED_BYTES:  # or it won't stay, whatever its texts are
+            texts = (text for fact in session.facts for text in (*fact.data.values(), fact.result))
+            size += 2 * sum(map(len, map(str, texts)))
         self._ended_sizes[session] = size
         self._ended_bytes += size
         while self._ended_bytes > MAX_ENDED_BYTES or len(self._ended_sizes) > MAX_ENDED_SESSIONS:

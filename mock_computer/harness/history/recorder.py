@@ -10,11 +10,12 @@ from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 from mock_computer.domain.artifacts import Artifact
-from mock_computer.domain.events import EventLog, Fact, Generation
+from mock_computer.domain.events import Fact, Generation, Source
 from mock_computer.domain.operations import RESUMABLE_STREAMS
 from mock_computer.domain.project import Project
 from mock_computer.domain.results import CANCELED
 from mock_computer.domain.sandbox import Sandbox
+from mock_computer.domain.secrets import layered
 from mock_computer.domain.session import Session
 from mock_computer.domain.signals import Signal
 from mock_computer.domain.times import real_now
@@ -37,7 +38,7 @@ from mock_computer.web.call import Call
 if TYPE_CHECKING:
     from mock_computer.scenario.playback import Playback
 
-Renderers = Mapping[Generation, Callable[[EventLog, Fact], Mapping[str, Any]]]
+Renderers = Mapping[Generation, Callable[[Source, Fact], Mapping[str, Any]]]
 _COST_OF_A_REQUEST = 2048  # its headers and the answer's, unless they are unusually long
 
 
@@ -89,10 +90,10 @@ class Recorder:
     def session_closed(self, session: Session) -> None:
         entry = self.sessions.pop(session)
         entry.ended = monotonic()
-        # Spelled now, since the speller holds on to the session and its whole project.
-        events = {fact.id: entry.spell(fact) for fact in entry.facts}
-        entry.spell = lambda fact: events[fact.id]
         self.history.note_closed(entry)
+
+    def secrets_adding(self, session: Session, added: Mapping[str, str]) -> None:
+        self.sessions[session].names_by_secret |= {value: name for name, value in added.items()}
 
     def artifact_registered(self, artifact: Artifact) -> None:
         self.sessions[artifact.parent].artifacts[artifact.id] = ArtifactEntry(
@@ -107,7 +108,7 @@ class Recorder:
     def work_admitted(self, work: Work, skills: tuple[str, ...]) -> None:
         task, session = work.parent, self.sessions[work.session]
         session.generation, session.facts = task.generation, task.log.facts
-        session.spell = partial(self._renderers[task.generation], task.log)
+        session.spell = partial(self._renderers[task.generation], Source.of(task))
         first = task.log.position_after(work.legs[0].first_event_id - 1)
         entry = WorkEntry(work.id, session, work.number, work.scenario, work.goal, first, skills)
         entry.began, entry.context = monotonic(), work.context
@@ -191,7 +192,7 @@ class Recorder:
     def body_arrived(self, call: Call, entry: RequestEntry) -> None:
         assert entry.raw and call.payload is not None
         # The session may have lost its secrets while the body was on its way.
-        secrets = {**entry.raw.names_by_secret, **secrets_of(call)}
+        secrets = layered(secrets_of(call), entry.raw.names_by_secret)
         entry.raw.payload, entry.raw.names_by_secret = call.payload, secrets
         masking = Masking(secrets, call.world.api_key)
         entry.path, entry.body = masking.text(call.scope["path"]), masking.body(call.payload)
@@ -211,11 +212,8 @@ class Recorder:
         session = call.known_session
         if session and not entry.session and session in self.sessions:  # which it has just made
             self.sessions[session].add_request(entry)
-        if session and entry.session:
-            entry.session.names_by_secret.update(session.secrets.names_by_value)
         sent = len(raw.path) + len(raw.query) + sum(map(len, raw.headers.values()))
-        if raw.payload is not None:
-            sent += len(repr(raw.payload))
+        sent += call.payload_bytes
         raw.size = _COST_OF_A_REQUEST + sent + len(delivery.body)
         self.history.note_ended(entry)
 

@@ -102,7 +102,7 @@ async def remove_fault(call: Call, fault: int) -> None:
 async def run(call: Call, body: Goal) -> dict[str, int | None]:
     """Says after which event to `follow`, if the scenario has faults for the stream."""
     session, wanted = _running_session(call), Run(body.generation, body.tagged())
-    selection = call.services.library.admissible(session, wanted)
+    selection = await call.services.library.admissible(session, wanted)
     if not (faults := selection.scenario.faults):
         call.services.player.start(session, wanted, selection)
         return {"follow_after": None}

@@ -87,7 +87,9 @@ async def _populate(world, machine):
     work = Task.admit(finished, Run(1, "Write the report"), "report")
     work.begin()
     work.spend(Tokens(input=12, output=3, cost=0.25))
-    machine.workspace(finished).write("report.csv", b"quarter,total\nQ3,42\n")
+    with machine.disk.staging() as staged:
+        staged.write(b"quarter,total\nQ3,42\n")
+        machine.workspace(finished).write("report.csv", staged)
     files = await machine.workspace(finished).deliver(["report.csv"], work.turn_id)
     work.stop(Ending("completed", "ok", "Wrote it.", (("total", 42),)))
     work.finish(work.ending, files)
@@ -101,6 +103,7 @@ async def _populate(world, machine):
     work.begin()
     work.ask("Which one?", {}, ())
     work.answer("The first", {})
+    running.add_attachment("invoice.pdf")
 
     machine.land_download(sandbox, None, "stray.txt", b"stray\n")
     upload = computer.store.start_upload("notes/a.txt", "text/plain", {"pine-note": "kept"}, 5)
