@@ -129,4 +129,5 @@ def test_what_was_captured_replays_unchanged(text, payload):
     )
     script = load("s", import_capture(data, None).encode()).script
     assert script.steps[0].step.render({}) == script.result.summary.render({}) == text
-    assert json.dumps(render_data(script.steps[1].emit.payload, {})) == json.dumps(payload)
+    rendered = {template: template.render({}) for template in script.steps[1].templates}
+    assert json.dumps(render_data(script.steps[1].emit.payload, rendered)) == json.dumps(payload)

@@ -2,7 +2,6 @@
 
 import pytest
 
-from mock_computer import MockComputer
 from mock_computer.scenario import matching, playback, templates
 from tests.scenario.calls import result
 from tests.support import Session, ok
@@ -13,13 +12,12 @@ GOAL = "Total the ledger " * 20 + "!"
 
 
 @pytest.fixture
-def impatient(monkeypatch):
-    """A project on a server in this process, whose limits are short."""
+def impatient(project, monkeypatch):
+    """The server is in this process, so its limits can be shortened."""
     for module in (templates, playback):
         monkeypatch.setattr(module, "MAX_SECONDS", 0.2)
     monkeypatch.setattr(matching, "PATTERN_SECONDS", 0.2)
-    with MockComputer() as server, server.project() as project:
-        yield project
+    return project
 
 
 @pytest.mark.parametrize(
