@@ -1,5 +1,6 @@
 """A session's secrets, which are never stored, and their removal from text."""
 
+import json
 import re
 from collections import ChainMap
 from collections.abc import Mapping
@@ -10,6 +11,7 @@ from mock_computer.domain.problems import invalid
 MAX_COUNT = 64
 MAX_BYTES = 32 * 1024
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_to_json = json.JSONEncoder(ensure_ascii=False).encode
 _RESERVED = ("PINE_", "AGENT_BROWSER_")
 
 
@@ -93,6 +95,13 @@ class Redaction:
         if isinstance(value, list):
             return [self.strings(item) for item in value]
         return self.text(value) if isinstance(value, str) else value
+
+    def as_json(self, value: Any) -> str:
+        """A caller's JSON value as text, without secrets."""
+        text = _to_json(value)
+        if any(_to_json(secret)[1:-1] in text for secret in self._names_by_value):
+            return _to_json(self.everything(value))  # first, or a secret would be escaped
+        return text
 
     def everything(self, value: Any) -> Any:
         """Redacts a caller's JSON value, whose keys and numbers can give a secret away too."""

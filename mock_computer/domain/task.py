@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -57,8 +56,7 @@ class Run:
     def context_text(self, redaction: Redaction) -> str:
         if self.context is None or isinstance(self.context, str):
             return redaction.text(self.context or "")
-        # Redacted first, since serialising would escape a value beyond recognition.
-        return json.dumps(redaction.everything(self.context), ensure_ascii=False)
+        return redaction.as_json(self.context)
 
 
 class Task(Record):

@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
 
-from mock_computer.domain.secrets import Redaction
+from mock_computer.domain.secrets import Redaction, layered
 from mock_computer.web.call import Call
 
 MASK = "***"
+_NONE: Mapping[str, str] = {}
 _CREDENTIAL = re.compile(
     r"\b((?:ct|ps|pk|dt|bt|bg|ka)_|sbx-[0-9a-f]{16}\.|upload_id=[\w.-]{1,200}\.)"
     r"(?:[0-9a-f]{32}|local\b)"
@@ -30,17 +31,16 @@ _ROOM = 8000  # characters per body, roughly
 _COST_OF_A_VALUE = 8
 
 
-def secrets_of(call: Call) -> dict[str, str]:
+def secrets_of(call: Call) -> Mapping[str, str]:
     """Names by value: the session's, or else the whole project's, and those that the call sends."""
-    names: dict[str, str] = {}
     if session := call.named_session:
-        names |= session.secrets.names_by_value
-    elif project := call.known_project:
-        for holder in project.sessions_with_secrets:
-            names |= holder.secrets.names_by_value
-    if call.payload:
-        names |= _values_in(call.payload.get("secrets"), "secrets")
-    return names
+        held: Mapping[str, str] = session.secrets.names_by_value
+    else:
+        holders = list(call.project.sessions_with_secrets) if call.known_project else ()
+        held = layered(*(holder.secrets.names_by_value for holder in holders))
+    if call.payload and (sent := call.payload.get("secrets")):
+        return layered(dict(_values_in(sent, "secrets")), held)
+    return held or _NONE
 
 
 def _values_in(sent: object, name: str) -> Iterator[tuple[str, str]]:

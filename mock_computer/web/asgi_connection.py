@@ -28,6 +28,9 @@ class AsgiConnection:
     def is_closing(self) -> bool:
         return self.is_lost
 
+    def answer_at_once(self, *_: object) -> bool:
+        return False
+
     def cut(self, how: Literal["close", "reset"] = "close") -> None:
         """Ends the request on our side. ASGI can't close its socket."""
         if not self.is_lost:

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from mock_computer.web.asgi_connection import AsgiConnection
     from mock_computer.web.connection import Connection
 
+_JSON = (b"content-type", b"application/json")
+
 
 class Reply:
     is_stream = False
@@ -83,6 +85,20 @@ class Reply:
         await self._socket_send(message)
         if self._head_only:
             await self.send_unchecked({"type": "http.response.body"})
+
+    def sent_at_once(self, send: Send, status: int, body: bytes) -> bool:
+        """Sends JSON in one step, if nothing has to wait or to look on: most answers."""
+        connection, delivery, database = self._connection, self.delivery, self._database
+        plain = send == self.send and not (self._head_only or self.exposes_headers)
+        if not plain or (database and database.pending) or delivery.connection_ended():
+            return False
+        length = (b"content-length", b"%d" % len(body))
+        headers = [length, _JSON, *self.headers, (b"date", http_date())]
+        if not connection.answer_at_once(status, headers, body):
+            return False
+        delivery.status, delivery.headers, delivery.head_moment = status, headers, monotonic()
+        delivery.body, delivery.size, delivery.whole = body[:BODY_KEPT], len(body), True
+        return True
 
     def _all_headers(self, head: Message) -> list[tuple[bytes, bytes]]:
         headers = [*head["headers"], *self.headers]

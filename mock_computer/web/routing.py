@@ -99,17 +99,19 @@ class Operation:
     def _app(self) -> ASGIApp:
         return AsyncExitStackMiddleware(self.route.app)
 
-    def _encoded(self, answer: object) -> Response:
-        if isinstance(answer, Response):
-            return answer
+    async def _answer(self, call: Call, send: Send, answer: object) -> None:
         if answer is None:
-            return Response(status_code=self.status)
-        return Response(to_json(answer), self.status, media_type="application/json")
+            answer = Response(status_code=self.status)
+        elif not isinstance(answer, Response):
+            if call.reply.sent_at_once(send, self.status, body := to_json(answer)):
+                return
+            answer = Response(body, self.status, media_type="application/json")
+        await answer(call.scope, call.receive, send)
 
     async def serve(self, call: Call, send: Send) -> None:
         if self._parameters <= {"call"}:  # nothing to parse, so no need to pay for FastAPI
             answer = await (self.handler(call) if self._parameters else self.handler())
-            await self._encoded(answer)(call.scope, call.receive, send)
+            await self._answer(call, send, answer)
             return
         call.scope["call"] = call
         try:

@@ -329,7 +329,11 @@ def test_a_lost_run_is_resent_under_its_key(project, session):
         (HOLD, lambda session: session.project.open_gate("go"), "completed"),
         ("steps: [hold: go, ask: Q]", lambda s: s.project.open_gate("go"), "needs_input"),
         (HOLD, lambda session: session.project.incident("restart_services"), "failed"),
-        (HOLD, lambda session: session.http.delete(session.root), "canceled"),
+        (
+            HOLD,
+            lambda session: session.post("cancel", turn_id=session.status()["turn"]["turn_id"]),
+            "canceled",
+        ),
     ],
 )
 def test_a_wait_is_held_until_the_turn_ends(project, session, scenario, release, state):

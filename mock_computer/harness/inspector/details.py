@@ -141,4 +141,6 @@ async def turn(call: Call, turn: int) -> dict[str, str]:
     session = named_entry(call, observer)
     if not 1 <= turn <= len(session.works):
         raise Problem("turn-not-found", "This session has no such turn.")
-    return {"yaml": redaction_in(observer, session).text(await scenario_of(session.works[turn - 1]))}
+    return {
+        "yaml": redaction_in(observer, session).text(await scenario_of(session.works[turn - 1]))
+    }
