@@ -52,6 +52,12 @@ describe("a project", () => {
     expect(await project.timeline()).toContain("GET /sessions 503");
   });
 
+  test("clears faults", async ({ mockComputer: project }) => {
+    await project.fault("*", "lose_request", { times: "always" });
+    await project.clearFaults();
+    expect((await project.fetch("/sessions")).status).toBe(200);
+  });
+
   test("causes incidents", async ({ mockComputer: project }) => {
     await project.incident("reject_tokens");
     expect((await project.fetch("/sessions")).status).toBe(401);
@@ -131,6 +137,15 @@ describe("the live agent", () => {
     expect(await turn.asScenario()).toMatch(/Looking[^]*\/w==/);
     await expect(turn.say("More")).rejects.toMatchObject({ status: 409 });
     await expect(turn.nextMessage()).rejects.toThrow("before the turn ended");
+  });
+
+  test("delivers from its Computer's store", async ({ mockComputer: project }) => {
+    await project.fetch("/sessions", { json: { name: "main", artifact_access: "read_write" } });
+    await run(project, "Total it");
+    const turn = await project.nextTurn();
+    await turn.play({ store: { path: "out.txt", text: "42" } });
+    await turn.finish("Done", { stored: ["out.txt"] });
+    expect(String(await project.storeRead("out.txt", { computerId: turn.computerId }))).toBe("42");
   });
 
   test("asks with options", async ({ mockComputer: project }) => {
