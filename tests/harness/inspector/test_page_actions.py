@@ -220,7 +220,7 @@ def test_a_person_plays_the_agent_and_saves_the_turn(page, project, any_session)
     expect(page.locator("#agent-box #notice")).to_contain_text("“Path”")
     for name in ("report.csv", "scratch.txt"):
         say(page, "Path", name)
-        expect(page.get_by_label("Path")).to_have_value("")
+        expect(page.locator("#notice")).to_contain_text(f"Wrote {name}")
     page.get_by_role("radio", name="Finish").check()
     page.get_by_label("Deliver scratch.txt").uncheck()
     say(page, "Summary", "Totaled.")

@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import subprocess
 import sys
 from contextlib import suppress
@@ -10,8 +11,6 @@ import httpx
 import pytest
 
 from mock_computer import MockComputer
-from mock_computer.harness.inspector.links import inspector_address
-from mock_computer.harness.observing import Harness, PinnedFinding
 from tests.api import sdk
 from tests.harness.inspector.browsing import (
     expect,
@@ -24,7 +23,7 @@ from tests.harness.inspector.browsing import (
     tab,
     watch,
 )
-from tests.support import CUT, ROOT, Session, admin, bearer, ok
+from tests.support import CLEAN_ENV, CLI, CUT, ROOT, Session, admin, bearer, ok
 
 BIG = 2**63 + 1
 
@@ -230,28 +229,21 @@ def test_a_finding_leads_to_its_requests_and_they_to_it(page, project, session):
     expect(page.locator("#audit [aria-current]")).to_contain_text("pay the invoice twice")
 
 
-def test_a_pinned_finding_opens_on_its_first_request(page, monkeypatch):
-    harnesses, original = [], Harness.__init__
-    monkeypatch.setattr(
-        Harness,
-        "__init__",
-        lambda self, *given: (original(self, *given), harnesses.append(self))[0],
-    )
-    with MockComputer() as server:
-        project = server.project(clock="manual")
-        lose_a_run_and_resend_it(project, Session(project))
-        (harness,) = harnesses
-        (observer,) = [each for each in harness.readable() if each.project_id == project.id]
-        project.delete()
-        harness.pin(
-            observer, [PinnedFinding("work-twice", "It paid twice.", "Look first.", [2, 3])]
-        )
-        page.goto(inspector_address(server.url, observer))
-        pinned = page.locator("#pinned")
-        expect(pinned).to_contain_text("It paid twice.Fix: Look first.")
-        expect(selected_row(page)).to_contain_text("fault: lose_response")
-        pinned.get_by_role("link", name="#3").click()
-        expect(selected_row(page)).to_contain_text("#3")
+def test_a_replay_that_is_kept_opens_on_its_finding(page):
+    replay = ["explore", "--replay", "agent.run#2:lose_response", "--keep", "--"]
+    command = [*CLI, *replay, sys.executable, ROOT / "examples/careless.py"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=CLEAN_ENV) as exploring:
+        try:
+            page.goto(next(line for line in exploring.stdout if "/__mock/ui" in line).split()[-1])
+            finding = page.locator("#pinned .finding", has_text="work-repeated")
+            expect(finding).to_contain_text("Fix: Read the turns")
+            expect(selected_row(page)).to_contain_text("fault: lose_response")
+            expect(selected_row(page)).to_be_in_viewport()
+            finding.get_by_role("link").last.click()
+            expect(selected_row(page)).to_contain_text("agent.run202")
+            expect(selected_row(page)).not_to_contain_text("fault")
+        finally:
+            exploring.send_signal(signal.SIGINT)
 
 
 def test_requests_with_a_wrong_token_are_found(page):

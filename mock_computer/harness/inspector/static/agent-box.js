@@ -4,6 +4,7 @@ import { sendAction } from "./actions.js";
 import { linkTo } from "./address.js";
 import { adminPath, path } from "./api.js";
 import { byId, drawIfChanged, h, onSubmit } from "./dom.js";
+import { showNotice } from "./notice.js";
 
 const form = byId("agent-box");
 const fields = form.elements;
@@ -63,7 +64,10 @@ onSubmit(form, async ({ action }) => {
     ...form.querySelectorAll("fieldset:enabled :is(input[name]:not([type]), textarea)"),
   ];
   const sent = inputs.map(({ value }) => value);
-  if (!(await sendAction(form, route, [STEPS[action.value]()]))) return;
+  const step = STEPS[action.value]();
+  if (!(await sendAction(form, route, [step]))) return;
+  // Writing sends no event, so no row would tell of it.
+  if (step.write) showNotice(form, "good", `Wrote ${step.write.path}. Finish can deliver it.`);
   inputs.forEach((input, at) => input.value === sent[at] && (input.value = ""));
   if (!form.hidden) inputs[0].focus();
 });

@@ -75,5 +75,6 @@ function deadEnd({ status, session }) {
     (usable.length
       ? status.sandboxes.findLast((sandbox) => sandbox.id === id)?.trouble
       : status.sandboxes.every(({ ended }) => ended) && "No Computer is running in this project.");
-  return text && { text: `${text} A reset brings its first Computer back.`, offersReset: true };
+  const offersReset = Boolean(session); // a project's heading has that button already
+  return text && { text: `${text} A reset makes the project as new.`, offersReset };
 }

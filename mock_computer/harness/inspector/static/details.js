@@ -38,7 +38,11 @@ function hide() {
 
 async function fill(target, version, load) {
   target.version = version;
-  const parts = nonEmpty([await load().catch((error) => h("p.bad", error.message))]);
+  const explain = (error) => {
+    if (error.status === 0) target.version = NaN; // to ask again once the server answers
+    return h("p.bad", error.message);
+  };
+  const parts = nonEmpty([await load().catch(explain)]);
   if (target.version !== version) return;
   // Parts that are the same stay, and with them a selection of text, or the focus.
   const before = [...target.body.children];

@@ -21,7 +21,7 @@ export function showFaults(latest) {
   form.hidden = !controls && !faults.length;
   byId("fault-fields").hidden = !controls;
   byId("fault-scope").hidden = form.elements.scoped.disabled = !view.place.name;
-  byId("clear-faults").hidden = !faults.length;
+  byId("clear-faults").hidden = byId("fault-aim").hidden = !faults.length;
   drawIfChanged(byId("faults"), [faults, !controls], () => faults.map(faultItem));
 }
 

@@ -21,7 +21,7 @@ export function findingArticle(finding, { auditOf, current = false } = {}) {
   const { key, name, severity, message, fix, session, links } = finding;
   const href = auditOf && linkTo({ ...auditOf, tab: "audit", finding: key });
   return h(
-    "article.finding",
+    `article.finding.${severity}`,
     { "aria-current": current && "true" },
     h(
       "div.line",
