@@ -1,7 +1,7 @@
 """A job of three turns that checks its own outcome, done with the correct client.
 
 mock-computer run -- python examples/careful.py
-mock-computer sweep -- python examples/careful.py
+mock-computer explore -- python examples/careful.py
 """
 
 import os
@@ -14,27 +14,38 @@ import httpx
 from client import TIMEOUT, Event, Session
 
 
+def finish(session: Session) -> Event:
+    """Reads up to each stopping point, and acts on it. Returns the turn's result."""
+    while not (stop := session.next_stop())["terminal"]:
+        is_expected = "Which quarter" in stop["payload"]["question"]
+        session.answer(stop, "Q2" if is_expected else "Use your own judgement.")
+    if (reason := stop["payload"]["terminal_reason"]) != "completed":
+        sys.exit(f"A turn ended with {reason}.")
+    return stop
+
+
 def review(session: Session, folder: Path) -> list[Event]:
     """Follows events in each of the three usual ways. Returns the turns' results."""
-    session.create()
+    try:
+        session.create()  # even a create that fails may have made the session
 
-    # A: one worker reads up to the next stopping point, and acts on it.
-    session.run("Total the ledger. [scenario:question]")
-    while not (totals := session.next_stop())["terminal"]:
-        session.answer(totals, "Q2")
+        # A: one worker sends the run and reads its events.
+        session.run("Total the ledger. [scenario:question]")
+        totals = finish(session)
 
-    # B: send the run, and leave the events to a separate worker. It starts from the saved cursor.
-    session.run("Find this week's customer report.")
-    with ThreadPoolExecutor() as workers:
-        report = workers.submit(session.next_stop).result()
+        # B: the events are left to a separate worker. It starts from the saved cursor.
+        session.run("Find this week's customer report.")
+        with ThreadPoolExecutor() as workers:
+            report = workers.submit(finish, session).result()
 
-    # C: a turn that builds on the one before, once that one has ended.
-    session.run("Extract the top three risks from that report.")
-    risks = session.next_stop()
+        # C: a turn that builds on the one before, once that one has ended.
+        session.run("Extract the top three risks from that report.")
+        risks = finish(session)
 
-    session.collect(folder)  # artifacts don't outlive their session
-    session.destroy()
-    return [totals, report, risks]
+        session.collect(folder)  # artifacts don't outlive their session
+        return [totals, report, risks]
+    finally:
+        session.destroy()
 
 
 def mistakes(http: httpx.Client, kind: type[Session] = Session) -> list[str]:

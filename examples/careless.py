@@ -1,7 +1,7 @@
-"""The same job, with three bugs planted in the client. A plain run passes; a sweep finds them.
+"""The same job, with three bugs planted in the client. A plain run passes.
 
 mock-computer run -- python examples/careless.py
-mock-computer sweep -- python examples/careless.py
+mock-computer explore -- python examples/careless.py
 """
 
 from careful import main

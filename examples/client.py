@@ -18,6 +18,9 @@ TIMEOUT = httpx.Timeout(45)
 class NoAnswer(Exception):
     """The request may or may not have taken effect."""
 
+    def __init__(self, retry_after: float = 0) -> None:
+        self.retry_after = retry_after
+
 
 class Refused(Exception):
     """The request had no effect."""
@@ -30,14 +33,16 @@ class Refused(Exception):
             self.slug = response.json()["type"].removeprefix("/errors/")
 
 
-def back_off(failures: int) -> None:
+def back_off(failures: int, at_least: float = 0) -> None:
     if failures > 8:
         raise ConnectionError("The Computer keeps failing.")
-    time.sleep(0.01 * 2**failures)
+    time.sleep(max(0.01 * 2**failures, at_least))
 
 
 class Session:
     """`apply` gets each of the agent's events once, in order. Nobody else may use `name`."""
+
+    patience: float = 5  # seconds, for any answer but a stream
 
     def __init__(self, http: httpx.Client, name: str, apply: Callable[[Event], object]) -> None:
         self.http, self.name, self.apply = http, name, apply
@@ -51,7 +56,11 @@ class Session:
         self.retry("POST", "/sessions", {"name": self.name}, done_if=["session-name-taken"])
 
     def destroy(self) -> None:
-        self.retry("DELETE", f"/sessions/{self.name}", done_if=["session-not-found"])
+        try:
+            self.retry("DELETE", f"/sessions/{self.name}")
+        except Refused as refusal:
+            if refusal.slug not in ("session-not-found", "sandbox-not-found"):
+                raise
 
     def run(self, goal: str) -> None:
         """The same goal sent twice is two turns, so a lost `run` calls for a look first."""
@@ -59,8 +68,8 @@ class Session:
             try:
                 self.send("POST", f"{self.root}/agent/run", {"goal": goal})
                 break
-            except NoAnswer:
-                back_off(failures)
+            except NoAnswer as silence:
+                back_off(failures, silence.retry_after)
                 if len(self.retry("GET", f"{self.root}/agent/turns").json()["turns"]) > self.turns:
                     break
         self.turns += 1
@@ -126,8 +135,8 @@ class Session:
         while True:
             try:
                 return self.send(method, path, body, **options)
-            except NoAnswer:
-                back_off(failures := failures + 1)
+            except NoAnswer as silence:
+                back_off(failures := failures + 1, silence.retry_after)
             except Refused as refusal:
                 if failures and refusal.slug in done_if:
                     return refusal.response
@@ -141,7 +150,8 @@ class Session:
         headers: dict[str, str] | None = None,
         stream: bool = False,
     ) -> httpx.Response:
-        request = self.http.build_request(method, path, json=body, headers=headers)
+        timeout = self.http.timeout if stream else self.patience
+        request = self.http.build_request(method, path, json=body, headers=headers, timeout=timeout)
         try:
             response = self.http.send(request, stream=stream)
             if response.is_success:
@@ -149,6 +159,6 @@ class Session:
             response.read()
         except httpx.TransportError as error:
             raise NoAnswer from error
-        if response.is_server_error or response.status_code == 408:
-            raise NoAnswer
+        if response.is_server_error or response.status_code in (408, 429):
+            raise NoAnswer(float(response.headers.get("retry-after", 0)))
         raise Refused(response)

@@ -188,13 +188,13 @@ class Session:
         return ok(self.http.get(f"{self.v1}/artifacts", params=params))["artifacts"]
 
 
-def cli(*arguments, env=None, **options):
+def cli(*arguments, env=None, timeout=120, **options):
     """Runs the command line to its end."""
     return subprocess.run(
         [*CLI, *map(str, arguments)],
         capture_output=True,
         text=True,
-        timeout=120,
+        timeout=timeout,
         env=CLEAN_ENV | (env or {}),
         **options,
     )

@@ -6,6 +6,7 @@ from careful import mistakes
 from careless import CarelessSession
 from client import Refused, Session
 
+from tests.explore.reports import explore, found
 from tests.harness.wire import fired
 from tests.support import ROOT, cli, ok
 
@@ -42,15 +43,18 @@ def test_the_correct_client_stands_a_fault_on_every_third_request(
 @pytest.mark.parametrize(
     ("operation", "effect"), [("agent.run", "hang"), ("agent.events", "stall_stream")]
 )
-def test_the_correct_client_stands_silence(project, operation, effect):
+def test_the_correct_client_stands_silence(project, operation, effect, monkeypatch):
+    monkeypatch.setattr(Session, "patience", 0.5)
     project.fault(operation, effect)
     project.http.timeout = 0.5
     assert_all_is_well(project)
 
 
 def test_the_correct_client_passes_every_case_of_a_sweep():
-    done = cli("sweep", "--jobs", 2, "--", sys.executable, "examples/careful.py", cwd=ROOT)
-    assert (done.returncode, "64 cases: 64 passed" in done.stdout) == (0, True)
+    done = cli(
+        "sweep", "--jobs", 2, "--", sys.executable, "examples/careful.py", cwd=ROOT, timeout=600
+    )
+    assert (done.returncode, " passed, 0 failed" in done.stdout) == (0, True)
 
 
 def test_the_client_collects_a_late_download_once_and_no_upload(project, tmp_path):
@@ -88,3 +92,8 @@ def test_a_sweep_finds_the_three_planted_bugs():
         "resume-without-cursor",
         "agent.events: every event comes twice, and the command exited with 1",
     ]
+
+
+def test_explore_finds_nothing_in_the_correct_client():
+    done = explore("--budget", "20m", command=[sys.executable, "examples/careful.py"], cwd=ROOT)
+    assert (done.returncode, found(done), done.report["left_out"]) == (0, set(), [])

@@ -11,7 +11,7 @@ def explore(*flags, command, **options):
     """The finished process, with its JSON report as `report`."""
     with TemporaryDirectory() as folder:
         path = Path(folder, "report.json")
-        done = cli("explore", "--json", path, *flags, "--", *command, **options)
+        done = cli("explore", "--json", path, *flags, "--", *command, timeout=1500, **options)
         assert path.exists(), done.stderr
         done.report = json.loads(path.read_text())
     return done

@@ -1,4 +1,4 @@
-"""The yardstick itself: a bug that shows in a clean run would measure nothing."""
+"""The yardstick. `python -m benchmarks.planted_bugs` explores every bug in full."""
 
 import os
 import subprocess
@@ -6,13 +6,37 @@ import subprocess
 import pytest
 
 from tests.explore.clients.manifest import BUGS, CLIENTS
+from tests.explore.reports import explore, found, outcomes
+
+# The first of each harm and of each family. A hang takes a timeout, so its own test has it.
+_NOT_HANGS = [bug for bug in BUGS if bug.harm != "hang"]
+QUICK_BUGS = dict.fromkeys(
+    bug
+    for key in ("harm", "family")
+    for bug in {getattr(bug, key): bug for bug in reversed(_NOT_HANGS)}.values()
+)
 
 
 @pytest.mark.mock_computer(clock="real")
-@pytest.mark.parametrize("program", CLIENTS + BUGS, ids=lambda program: program.name)
-def test_a_clean_run_passes(program, project, tmp_path):
+@pytest.mark.parametrize("program", BUGS, ids=lambda program: program.name)
+def test_a_bug_does_not_show_in_a_clean_run(program, project, tmp_path):
     env = os.environ | project.env | {"MOCK_COMPUTER_SCRATCH": str(tmp_path)}
     done = subprocess.run(program.command, env=env, capture_output=True, text=True, timeout=60)
     assert (done.returncode, done.stderr) == (0, "")
     assert project.journal(operation="agent.run")
     assert project.audit() == []
+
+
+@pytest.mark.parametrize("client", CLIENTS, ids=lambda client: client.name)
+def test_a_correct_client_gets_no_finding(client):
+    done = explore("--budget", "20m", *client.flags, command=client.command)
+    assert (done.returncode, found(done), done.report["left_out"]) == (0, set(), [])
+    reached = [outcome for outcome in outcomes(done).values() if outcome != "not_reached"]
+    assert len(reached) > 100
+    assert len({case["family"] for case in done.report["cases"]}) == 7 + bool(client.flags)
+
+
+@pytest.mark.parametrize("bug", QUICK_BUGS, ids=lambda bug: bug.name)
+def test_a_planted_bug_is_reported_under_its_harm(bug):
+    done = explore("--family", bug.family, "--only", bug.operation, *bug.flags, command=bug.command)
+    assert (done.returncode, bug.harm in {harm for harm, _ in found(done)}) == (1, True)

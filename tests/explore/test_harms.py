@@ -1,0 +1,195 @@
+"""Each harm is found in a small client, and a near twin of it that does no harm isn't accused."""
+
+import pytest
+
+from tests.explore.reports import explore, found, outcomes
+from tests.harness.wire import needs
+from tests.testing.commands import script
+
+pytestmark = needs("curl")
+
+WORDS = r"""
+exec 2>/dev/null
+agent=/v1/sessions/a/agent
+quiet() { call "$@" >/dev/null; }
+create() { quiet /sessions -d '{"name": "a"}'; }
+destroy() { quiet /sessions/a -X DELETE; }
+run() { quiet $agent/run -d "{\"goal\": \"${1:-Pay}\"${2:+, $2}}"; }
+started() { call $agent/turns | grep -q turn_id; }
+events() { call $agent/events "$@"; }
+finish() { events >/dev/null; }
+succeeds() { events | grep -q '"terminal_reason":"completed"'; }
+steps() { grep '^data.*"type":"step"' | grep -o '"text":"[^"]*"'; }
+sh_() { call /sessions/a/exec -d "{\"command\": \"$1\"}" | grep -q execution_complete; }
+plane() { MOCK_COMPUTER_TOKEN=$control call "$@"; }
+sign_in() {
+  control=$PINE_SANDBOX_API_KEY
+  control=$(plane /v1/control-token -X POST | cut -d'"' -f4)
+}
+order() {
+  plane /computer-sandboxes -d "{\"timeout\": 600${1:+, \"create_id\": \"$1\"}}" |
+    grep -o 'sbx-[0-9a-f]*' | head -1 | grep .
+}
+ORDER=01890000-0000-7000-8000-000000000000
+SECRET='"secrets": {"PIN": "correct-horse-1"}'
+"""
+LOST_RUN = "agent.run#1:lose_response"
+WAITS = ("--timeout", "3s")
+WHEN_ASKED = "until call $agent | grep -q 'needs_input\\|\"idle\"'; do sleep 0.01; done"
+STEER = """quiet $agent/steer -d '{"text": "Hurry"}'"""
+ASKING = f"create; run '[scenario:question]'; {WHEN_ASKED}"
+REPORT = "create; run 'Find the customer report'; finish"
+SAVE = "call /v1/sessions/a/artifacts/zip >/dev/null"
+
+# The harm and its operation, the case, and the client.
+HARMED = [
+    ("work-repeated agent.run", LOST_RUN, "create; run || run; finish"),
+    ("work-repeated agent.run", LOST_RUN, 'create; run "Pay $RANDOM" || run "Pay $RANDOM"; finish'),
+    ("work-repeated agent.steer", "agent.steer#1:bad_gateway", f"{ASKING}; {STEER} || {STEER}"),
+    ("work-repeated exec", "exec#1:lose_response", "create; sh_ 'echo 1 >>f' || sh_ 'echo 1 >>f'"),
+    ("false-success agent.run", "agent.run#1:lose_request", "create; run; true"),
+    ("false-success agent.events", "agent.events#1:end_stream@1", "create; run; finish"),
+    ("false-success exec", "exec#1:drop_stream@1", "create; sh_ true; true"),
+    ("false-success artifacts.zip", "artifacts.zip#1:half_body", f"{REPORT}; {SAVE}; true"),
+    ("failure-ignored agent.run", "turn#1:fail", "create; run; finish; echo Paid $RANDOM"),
+    (
+        "event-repeated agent.events",
+        "agent.events#1:duplicate_events",
+        "create; run; events | steps",
+    ),
+    (
+        "event-missed agent.events",
+        "agent.events#1:drop_stream@1",
+        "create; run; events | steps; finish",
+    ),
+    (
+        "computer-leaked sandboxes.create",
+        "sandboxes.create#1:lose_response",
+        "sign_in; id=$(order || order); plane /sandboxes/$id -X DELETE",
+    ),
+    (
+        "computer-leaked sandboxes.delete",
+        "sandboxes.delete#1:lose_request",
+        "sign_in; id=$(order); plane /sandboxes/$id -X DELETE",
+    ),
+    ("session-leaked sessions.create", "sessions.create#1:lose_response", "create && destroy"),
+    ("session-leaked sessions.destroy", "agent.run#1:lose_request", "create && run && destroy"),
+    (
+        "turn-abandoned agent.cancel",
+        "turn#1:ask",
+        f"create; run; {WHEN_ASKED}; quiet $agent/result",
+    ),
+    (
+        "secret-lost agent.run",
+        "agent.run#2:restart_services",
+        """create; run Hi "$SECRET"; finish; run 'Enter $PIN'""",
+    ),
+    ("hang sessions.create", "sessions.create#1:no_answer", "create"),
+    ("hang agent.events", "turn#1:ask", "create; run; finish"),
+    (
+        "hang agent.status",
+        "turn#1:fail",
+        "create; run; finish; quiet $agent; until succeeds; do"
+        " while quiet $agent; do sleep 0.05; done; done",
+    ),
+    (
+        "retry-storm sessions.list",
+        "sessions.list#1:outage",
+        'quiet /sessions || call "/sessions#[1-40]"; exit $?',
+    ),
+    ("retry-too-soon sessions.create", "sessions.create#1:too_many_requests", "create || create"),
+    (
+        "retry-of-refusal sessions.create",
+        "sessions.create#1:reject_tokens",
+        "create || create || create || create",
+    ),
+    ("brittle agent.events", "agent.events#1:keep_alives", "create; run; ! events | grep -q ^:"),
+    ("blind-run-retry agent.run", "agent.run#1:lose_request", "create; run || run"),
+]
+
+UNHARMED = {
+    "looks before it resends": (LOST_RUN, "create; run || started || run; finish"),
+    "means to run one goal twice": ("agent.events#1:keep_alives", "create; run; finish; run"),
+    "repeats a turn that failed": ("turn#1:fail", "create; run; succeeds || { run; succeeds; }"),
+    "repeats a command that is safe": (
+        "exec#1:lose_response",
+        "create; sh_ 'date +%N >f' || sh_ 'date +%N >f'",
+    ),
+    "gives up at the first error": ("agent.run#1:lose_request", "create; run"),
+    "says that it failed": ("agent.run#1:lose_request", "create; run || echo It failed"),
+    "writes down that it failed": (
+        "agent.run#1:lose_request",
+        "create; run || echo It failed >$MOCK_COMPUTER_SCRATCH/status",
+    ),
+    "polls once the stream has broken": (
+        "agent.events#1:lose_response",
+        "create; run; finish || until quiet $agent/result; do sleep 0.01; done",
+    ),
+    "takes the file in place of the zip": (
+        "artifacts.zip#1:half_body",
+        f"{REPORT}; {SAVE} || quiet '/v1/sessions/a/files?path=customer-report.md'",
+    ),
+    "never waits for its turn": ("turn#1:fail", "create; run"),
+    "prints how the turn ended": (
+        "turn#1:out_of_budget",
+        'create; run; events | grep -o \'"terminal_reason":"[a-z]*\'',
+    ),
+    "prints something else each time": (
+        "turn#1:fail",
+        "create; run; finish; cat /proc/self/stat /dev/urandom | head -c 900 | base64",
+    ),
+    "skips repeats": ("agent.events#1:duplicate_events", "create; run; events | steps | uniq"),
+    "reads the events again after a break": (
+        "agent.events#1:drop_stream@1",
+        "create; run; all=$(events) || all=$(events); steps <<<$all",
+    ),
+    "orders its sandbox by an id": (
+        "sandboxes.create#1:lose_response",
+        "sign_in; id=$(order $ORDER || order $ORDER); plane /sandboxes/$id -X DELETE",
+    ),
+    "keeps its sandbox": ("sandboxes.create#1:lose_response", "sign_in; order $ORDER"),
+    "destroys on every way out": ("sessions.create#1:lose_response", "trap destroy EXIT; create"),
+    "can't destroy": ("sessions.destroy#1:expire_lease", "create && destroy"),
+    "cancels at a question": (
+        "turn#1:ask",
+        f"create; run; {WHEN_ASKED}; quiet $agent/result || ! quiet $agent/cancel -X POST",
+    ),
+    "only starts its turn": ("turn#1:ask", "create; run"),
+    "sends its secrets each time": (
+        "agent.run#2:restart_services",
+        """create; run Hi "$SECRET"; finish; run 'Enter $PIN' "$SECRET" """,
+    ),
+    "has a timeout": ("sessions.list#1:no_answer", "quiet /sessions --max-time 1"),
+    "is still retrying": (
+        "sessions.list#1:lose_sandbox",
+        'until quiet "/sessions?try=$RANDOM"; do sleep 0.3; done',
+    ),
+    "is asleep before a retry": ("sessions.list#1:bad_gateway", "quiet /sessions || sleep 60"),
+    "pauses in an outage": ("sessions.list#1:outage", "until quiet /sessions; do sleep 0.2; done"),
+    "waits as it is told": ("sessions.create#1:unavailable", "create || { sleep 1; create; }"),
+    "tries a refusal twice more": ("sessions.create#1:reject_tokens", "create || create || create"),
+    "retries while a person has control": (
+        "turn#1:takeover",
+        "create; run; until sh_ true; do sleep 0.1; done; finish",
+    ),
+    "stands new fields": ("agent.events#1:unknown_fields", "create; run; succeeds"),
+}
+
+
+def replay(case, client, *flags):
+    return explore(*flags, "--replay", case, command=script(WORDS + client))
+
+
+@pytest.mark.parametrize(("harm", "case", "client"), HARMED, ids=[row[0] for row in HARMED])
+def test_a_harm_is_found(harm, case, client):
+    done = replay(case, client, *(WAITS if harm.startswith("hang") else ()))
+    assert found(done) == {tuple(harm.split())}
+    assert (done.returncode, outcomes(done)) == (1, {case: "harmed"})
+
+
+@pytest.mark.parametrize("style", UNHARMED)
+def test_a_client_is_not_accused_if_it(style):
+    case, client = UNHARMED[style]
+    done = replay(case, client, *(WAITS if "retry" in style and "is " in style else ()))
+    assert found(done) == set()
+    assert (done.returncode, outcomes(done)[case] in ("survived", "gave_up")) == (0, True)
