@@ -62,6 +62,9 @@ class Search:
         proven = {key: found for key, found in self.suspicions.items() if found.proof}
         cases: dict[tuple[str, str], list[CaseResult]] = {}
         for (harm, operation), suspicion in proven.items():
+            for result in suspicion.stories:
+                result.outcome = "harmed"
+                result.harms = list(dict.fromkeys([*result.harms, harm]))
             # An audit error whose cost another case has shown is no finding of its own.
             costly = (explained_harm(harm) or harm, operation)
             cases.setdefault(costly if costly in proven else (harm, operation), []).extend(
@@ -69,16 +72,15 @@ class Search:
             )
         findings = []
         for (harm, operation), results in cases.items():
-            for result in results:
-                result.outcome = "harmed"
-                result.harms = list(dict.fromkeys([*result.harms, harm]))
             suspicion = proven[harm, operation]
             assert suspicion.proof
             shown_by = sorted({result.case for result in results}, key=self._simplicity)
             is_allowed = any(allowance.covers(harm, operation) for allowance in allowed)
             story = suspicion.stories[suspicion.proof]
             findings.append(Finding(harm, operation, story, shown_by, is_allowed))
-        return sorted(findings, key=lambda f: (f.allowed, self._simplicity(f.story.case), f.harm))
+        findings.sort(key=lambda finding: self._simplicity(finding.story.case))
+        harms = [finding.harm for finding in findings]
+        return sorted(findings, key=lambda finding: (finding.allowed, harms.index(finding.harm)))
 
     async def _run(self, cases: list[Case]) -> None:
         def has_shown_enough(run: Run) -> bool:
@@ -145,7 +147,7 @@ class Search:
     def _confirm(self, key: tuple[str, str], proof: CaseResult) -> None:
         suspicion = self.suspicions[key]
         suspicion.proof = proof
-        if (explained_harm(key[0]), key[1]) not in self.suspicions:
+        if not explained_harm(key[0]):  # which may yet become a part of another finding
             self._on_confirmed(*key, suspicion.stories[proof])
         if proof.was_cut_short:
             last = proof.case.disturbances[-1]

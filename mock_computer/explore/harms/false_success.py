@@ -7,7 +7,8 @@ from mock_computer.explore.output import masked
 from mock_computer.explore.receipts import chose_to_leave, got_result, has_failed, learned_of_end
 from mock_computer.explore.record import Record
 
-# Writes that are a job's purpose. Setting up and cleaning up show in other ways.
+# Writes that are a job's purpose. Setting up and cleaning up show in other ways, and a capture
+# that fails is made up for when the sandbox ends.
 _WRITES = (
     "agent.run",
     "files.write",
@@ -20,7 +21,6 @@ _WRITES = (
     "author.refine",
     "skills.register",
     "skills.activate",
-    "state.capture",
     "store.upload",
     "store.copy",
 )

@@ -31,7 +31,10 @@ class Hang(Harm):
     def _told(self, record: Record, request: RequestEntry) -> Damage:
         if request.delivery.status is None and request.delivery.broken_by_fault:
             story = f"After {record.timeout:.0f} s it was still waiting for the answer."
-            fix = "Give every request a timeout, except an open event stream."
+            fix = (
+                "Give every request a timeout, except an open event stream. If it has one that "
+                "is longer on purpose, raise --timeout above that."
+            )
         elif "asking" in record.left.works.values():
             story = "It waits for the turn to end, and the turn waits for an answer."
             fix = "Handle `needs_input`: answer the question, or cancel the turn."

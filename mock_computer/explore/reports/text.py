@@ -11,8 +11,16 @@ _HEADING_WIDTH = 78
 
 
 def lines(exploration: Exploration) -> Iterator[str]:
+    previous = None
     for finding in exploration.findings:
-        yield from (*finding_lines(exploration, finding), "")
+        told = finding_lines(exploration, finding)
+        # One mistake in a shared layer shows at every operation.
+        kinds = [disturbance.kind for disturbance in finding.story.case.disturbances]
+        gist = finding.harm, finding.story.fix, finding.story.case.project, kinds
+        if gist == previous:
+            told[1:-1] = ["  As above."]
+        previous = gist
+        yield from (*told, "")
     yield from map(printable, remarks(exploration))
     yield summary(exploration)
 
