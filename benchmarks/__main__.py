@@ -7,13 +7,28 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+from benchmarks.exploring import explore
 from benchmarks.method import Row
 from benchmarks.scale import reloading, scale, streams
 from benchmarks.servers import OURS, RELEASE
 from benchmarks.speed import cycle, fixture, live, reads, replay, run, shell, start
 from benchmarks.stalls import stalls
 
-_ALL = (start, run, reads, cycle, fixture, live, replay, shell, scale, reloading, streams, stalls)
+_ALL = (
+    start,
+    run,
+    reads,
+    cycle,
+    fixture,
+    live,
+    replay,
+    shell,
+    scale,
+    reloading,
+    streams,
+    stalls,
+    explore,
+)
 MEASURES = {measure.__name__: measure for measure in _ALL}
 
 

@@ -68,7 +68,8 @@ def main(kind: type[Session] = Session) -> None:
     url, token = os.environ["MOCK_COMPUTER_URL"], os.environ["MOCK_COMPUTER_TOKEN"]
     headers = {"Authorization": f"Bearer {token}"}
     # The mock is on this machine, so the settings for proxies and certificates don't apply.
-    with httpx.Client(base_url=url, headers=headers, timeout=TIMEOUT, trust_env=False) as http:
+    local = {"trust_env": False, "verify": url.startswith("https")}
+    with httpx.Client(base_url=url, headers=headers, timeout=TIMEOUT, **local) as http:
         if found := mistakes(http, kind):
             sys.exit(" ".join(found))
     print("Ran three turns, applied each event once and saved the report.")

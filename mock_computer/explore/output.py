@@ -1,6 +1,5 @@
 """What a run told its user, and which of that is the same from one clean run to the next."""
 
-import hashlib
 import json
 import os
 import re
@@ -66,8 +65,8 @@ def read_output(stdout: bytes, scratch: Path, bad_bodies: Collection[bytes]) -> 
 
 
 def _lines_of(content: bytes) -> list[str]:
-    if b"\0" in content:
-        return [f"sha{hashlib.sha256(content).hexdigest()}"]
+    if b"\0" in content:  # such as a zip, whose bytes hold the time
+        return [f"{len(content)} bytes"]
     return content.decode(errors="replace").splitlines() or [""]
 
 

@@ -6,6 +6,7 @@ from mock_computer.harness.history.requests import RequestEntry
 
 _CARRY_THE_RESULT = ("agent.result", "agent.wait", "agent.events_page")
 _TELL_OF_THE_END = (*_CARRY_THE_RESULT, "agent.status", "agent.turns", "agent.cancel")
+_TELL_OF_ALL = ("agent.turns", "agent.events_page")
 # Refusals that answer a question, or that pass by themselves.
 NOT_FAILURES = frozenset(
     {
@@ -54,6 +55,14 @@ def _telling(record: Record, work: WorkEntry, reads: tuple[str, ...]) -> Request
         if request.operation == "agent.events" and request.delivery.has_event(position):
             return request
         is_later = request.delivery.head_moment >= work.ended
-        if request.operation in reads and is_later and request.succeeded:
+        if request.operation in reads and is_later and request.succeeded and _covers(request, work):
             return request
     return None
+
+
+def _covers(read: RequestEntry, work: WorkEntry) -> bool:
+    if read.operation == "agent.wait":
+        return read.path.endswith(tuple(work.turn_ids))
+    # The others tell of the latest work only.
+    later = work.session.works[work.number :]
+    return read.operation in _TELL_OF_ALL or not later or read.began < later[0].began

@@ -8,13 +8,14 @@ import pytest
 from tests.explore.clients.manifest import BUGS, CLIENTS
 from tests.explore.reports import explore, found, outcomes
 
-# The first of each harm and of each family. A hang takes a timeout, so its own test has it.
+# The first of each harm and of each family, and one whose later turn hides the loss of a result.
+# A hang takes a timeout, so only test_harms.py has those.
 _NOT_HANGS = [bug for bug in BUGS if bug.harm != "hang"]
 QUICK_BUGS = dict.fromkeys(
     bug
     for key in ("harm", "family")
     for bug in {getattr(bug, key): bug for bug in reversed(_NOT_HANGS)}.values()
-)
+) | dict.fromkeys(bug for bug in BUGS if bug.name == "end-of-stream-is-done")
 
 
 @pytest.mark.mock_computer(clock="real")

@@ -53,6 +53,11 @@ HARMED = [
     ("false-success artifacts.zip", "artifacts.zip#1:half_body", f"{REPORT}; {SAVE}; true"),
     ("failure-ignored agent.run", "turn#1:fail", "create; run; finish; echo Paid $RANDOM"),
     (
+        "failure-ignored agent.run",
+        "turn#1:out_of_budget",
+        f"{REPORT}; call /v1/sessions/a/artifacts/zip >$MOCK_COMPUTER_SCRATCH/all.zip",
+    ),
+    (
         "event-repeated agent.events",
         "agent.events#1:duplicate_events",
         "create; run; events | steps",
@@ -128,6 +133,10 @@ UNHARMED = {
     "takes the file in place of the zip": (
         "artifacts.zip#1:half_body",
         f"{REPORT}; {SAVE} || quiet '/v1/sessions/a/files?path=customer-report.md'",
+    ),
+    "saves its state on the way out, if it can": (
+        "state.capture#1:lose_request",
+        "create; quiet /v1/coord/capture -X POST; true",
     ),
     "never waits for its turn": ("turn#1:fail", "create; run"),
     "prints how the turn ended": (

@@ -1,11 +1,15 @@
+import math
 from collections import Counter
 from collections.abc import Iterator
 
 from mock_computer.explore.baseline import Baseline
 from mock_computer.explore.harm import Damage, Harm, quoted
 from mock_computer.explore.output import masked
+from mock_computer.explore.points import is_read
 from mock_computer.explore.receipts import chose_to_leave, got_result, has_failed, learned_of_end
 from mock_computer.explore.record import Record
+from mock_computer.harness.history.entries import WorkEntry
+from mock_computer.harness.history.requests import RequestEntry
 
 # Writes that are a job's purpose. Setting up and cleaning up show in other ways, and a capture
 # that fails is made up for when the sandbox ends.
@@ -74,11 +78,9 @@ class FalseSuccess(Harm):
             work, usual = unknown[-1], (got_result(clean.first, w) for w in clean.first.works)
             operation = next(request.operation for request in usual if request)
             if not chose_to_leave(work):
-                looks = [
-                    r for r in work.session.requests if (r.operation or "").startswith("agent.")
-                ]
+                looks = _looks_at(work)
                 yield self.damage(
-                    looks[-1].operation if looks and looks[-1].method == "GET" else operation,
+                    looks[-1].operation if looks else operation,
                     f"It ended as a success without the result of {quoted(work.goal)}.",
                     "Only a result ends a turn: the end of a stream or of a held read doesn't. "
                     "Read on until you have it.",
@@ -113,6 +115,12 @@ class FalseSuccess(Harm):
                 f"Check the status and the length of every listing and download. {_SAY_SO}",
                 failed[-2:],
             )
+
+
+def _looks_at(work: WorkEntry) -> list[RequestEntry]:
+    until = min((later.began for later in work.session.works[work.number :]), default=math.inf)
+    reads = (r for r in work.session.requests if is_read(r) and work.began < r.began < until)
+    return [request for request in reads if str(request.operation).startswith("agent.")]
 
 
 def _meets_failure(record: Record) -> bool:
