@@ -71,7 +71,7 @@ class Walk:
         self.pick(changes)()
 
     def attach(self, project, computer_id):
-        computer = Computer.register(project, computer_id, None)
+        computer = Computer.register(project, computer_id, None, {"country": "US"})
         sandbox = Sandbox.start(project, Sandbox.new_id(), create_id="c", idle_timeout=MINUTE)
         grant = computer.grant(sandbox.id, "pod", "boot", CaptureKey("key", 1))
         Receipt(id=grant.id, parent=computer, answer={"binding_revision": grant.revision})
@@ -163,21 +163,21 @@ def test_state_reloaded_from_disk_equals_live_state(tmp_path, seed):
 
 def play_every_bundled_scenario(url):
     with MockComputer.connect(url) as server:
-        project = server.project(clock="manual")
-        for scenario in support.ok(support.admin(project, "GET", "/scenarios"))["scenarios"]:
+        listed = support.ok(support.admin(server.project(), "GET", "/scenarios"))["scenarios"]
+        for scenario in listed:
+            project = server.project(clock="manual")  # since a scenario may end its Computer
             for generation in (1, 2):
                 session = support.Session(project, f"{scenario['name']}-{generation}", generation)
                 with suppress(*support.CUT):
                     session.run(f"[scenario:{scenario['name']}]", secrets={"TOKEN": "hunter2"})
             project.advance("5s")
-        return project.id
 
 
 def test_a_served_world_reloads_equal_after_every_bundled_scenario(tmp_path):
     async def serve():
         async with running(Settings(port=0, data_dir=tmp_path)) as server:
-            project_id = await asyncio.to_thread(play_every_bundled_scenario, server.url)
-        assert len(server.world.projects[project_id].first_sandbox().sessions) > 40
+            await asyncio.to_thread(play_every_bundled_scenario, server.url)
+        assert sum(len(sandbox.sessions) for sandbox in server.world.sandboxes.values()) > 40
         return server.world
 
     live = asyncio.run(serve())
