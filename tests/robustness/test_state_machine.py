@@ -1,6 +1,8 @@
 """Whatever is done to a session, in whatever order, some things always hold."""
 
 import hashlib
+import shutil
+from collections import Counter
 from contextlib import suppress
 from itertools import groupby
 
@@ -9,7 +11,11 @@ from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
-from tests.support import CUT, Session, ok
+from mock_computer import MockComputer
+from tests.runtime.os_errors import REASONS, failing
+from tests.runtime.stored_state import run_sql
+from tests.runtime.test_os_errors import Observed
+from tests.support import CUT, Session, admin, ok, problem
 
 SECRET = 'p@ss"w0rd!\\'
 SCENARIO = """
@@ -24,12 +30,16 @@ steps:
   - wait: 10s
 result: {summary: "{{ goal }}", artifacts: [out.txt]}
 """
-MISHAPS = [
+FAULTS = [
     {"effect": "lose_request"},
     {"effect": "lose_response"},
     {"effect": "error", "status": 502, "applied": True},
     {"effect": "truncate", "after_bytes": 5},
 ]
+REFUSE_COMMITS = (
+    "CREATE TRIGGER full BEFORE INSERT ON records BEGIN SELECT RAISE(FAIL, 'no room'); END"
+)
+MET = Counter()  # the failures that a play came to, since it might miss some
 
 
 class Client(RuleBasedStateMachine):
@@ -44,9 +54,9 @@ class Client(RuleBasedStateMachine):
     def teardown(self):
         self.project.delete()
 
-    def send(self, action, mishap, **body):
-        if mishap:
-            self.project.fault(f"agent.{action}", **mishap)
+    def send(self, action, fault, **body):
+        if fault:
+            self.project.fault(f"agent.{action}", **fault)
         turn = self.events[-1]["turn_id"] if self.events else ""
         with suppress(*CUT):
             response = self.session.post(
@@ -55,28 +65,28 @@ class Client(RuleBasedStateMachine):
             assert response.status_code != 500
             assert "p@ss" not in response.text
 
-    maybe_mishap = st.none() | st.sampled_from(MISHAPS)
+    maybe_fault = st.none() | st.sampled_from(FAULTS)
 
     @rule(
-        mishap=maybe_mishap, limit=st.sampled_from([{}, {"max_wall_ms": 15_000}, {"max_tokens": 5}])
+        fault=maybe_fault, limit=st.sampled_from([{}, {"max_wall_ms": 15_000}, {"max_tokens": 5}])
     )
-    def run(self, mishap, limit):
-        self.send("run", mishap, goal=f"Use {SECRET}", constraints=limit)
+    def run(self, fault, limit):
+        self.send("run", fault, goal=f"Use {SECRET}", constraints=limit)
 
-    @rule(mishap=maybe_mishap)
-    def steer(self, mishap):
-        self.send("steer", mishap, text=f"Try {SECRET}")
+    @rule(fault=maybe_fault)
+    def steer(self, fault):
+        self.send("steer", fault, text=f"Try {SECRET}")
 
-    @rule(mishap=maybe_mishap)
-    def answer(self, mishap):
+    @rule(fault=maybe_fault)
+    def answer(self, fault):
         asked = [event["payload"] for event in self.events if event["type"] == "needs_input"]
         self.send(
-            "answer", mishap, request_id=asked[-1]["request_id"] if asked else "x", answer=SECRET
+            "answer", fault, request_id=asked[-1]["request_id"] if asked else "x", answer=SECRET
         )
 
-    @rule(mishap=maybe_mishap)
-    def cancel(self, mishap):
-        self.send("cancel", mishap)
+    @rule(fault=maybe_fault)
+    def cancel(self, fault):
+        self.send("cancel", fault)
 
     @rule(controller=st.sampled_from(["human", "agent"]))
     def hand_over(self, controller):
@@ -138,17 +148,119 @@ class Client(RuleBasedStateMachine):
         listed = {artifact["id"]: artifact["sha256"] for artifact in self.session.artifacts()}
         assert self.contents.items() <= listed.items()
         for artifact_id, digest in listed.items():
-            content = self.session.http.get(f"{self.session.v1}/artifacts/{artifact_id}").content
-            assert hashlib.sha256(content).hexdigest() == digest
+            self.check_artifact(artifact_id, digest)
         self.contents = listed
 
+    def check_artifact(self, artifact_id, digest):
+        content = self.session.http.get(f"{self.session.v1}/artifacts/{artifact_id}").content
+        assert hashlib.sha256(content).hexdigest() == digest
 
-@pytest.mark.parametrize("generation", [1, 2])
-def test_the_invariants_hold(server, generation):
+
+class ClientOfAFailingMachine(Client):
+    """The server has a data directory, and its disk, its files and its commits fail at any time."""
+
+    def __init__(self, observed, generation, copy):
+        super().__init__(observed.server, generation)
+        self.folder = observed.data_dir
+        self.check_stored = lambda: observed.check_stored(copy)
+        self.lost = set()  # artifacts
+
+    def teardown(self):
+        try:
+            self.project.advance(0)
+            self.check_stored()
+        finally:
+            super().teardown()
+
+    def snapshot(self):
+        session = self.session
+        attachment = session.http.get(f"{session.v1}/files?path=attachments/a")
+        names = [info["name"] for info in ok(session.http.get("/sessions"))["sessions"]]
+        return (
+            session.history(),
+            session.artifacts(),
+            attachment.is_success and attachment.text,
+            names,
+        )
+
+    def change(self, name):
+        http, v1, count = self.session.http, self.session.v1, len(self.events)
+        secrets = {"secrets": {"KEY": SECRET}}
+        turn = {"turn_id": self.events[-1]["turn_id"] or "none"} if self.events else {}
+        return {
+            "run": lambda: self.session.post("run", goal=f"Use {SECRET}", **secrets),
+            "steer": lambda: self.session.post("steer", text=SECRET, **turn, **secrets),
+            "attach": lambda: http.put(f"{v1}/files?path=a", content=f"after {count}"),
+            "upload": lambda: http.post(f"{v1}/artifacts?filename=a", content=f"after {count}"),
+            "create": lambda: http.post("/sessions", json={}),
+        }[name]()
+
+    changes = st.sampled_from(["run", "steer", "attach", "upload", "create"])
+
+    @rule(name=changes)
+    def all_works_while_nothing_fails(self, name):
+        assert self.change(name).status_code in (200, 201, 202, 400, 404, 409)
+
+    @rule(name=changes, position=st.integers(0, 6), lasting=st.booleans())
+    def a_system_call_fails_a_request(self, name, position, lasting):
+        before = self.snapshot()
+        with failing(position, lasting=lasting):
+            response = self.change(name)
+        if response.status_code >= 500:
+            assert any(reason in response.text for reason in REASONS), response.text
+            assert self.snapshot() == before
+            MET["refused request"] += 1
+
+    @rule(position=st.integers(0, 6), lasting=st.booleans())
+    def a_system_call_fails_a_turn(self, position, lasting):
+        with failing(position, lasting=lasting):
+            self.session.post("run", goal="Go on")  # unless a turn is in progress
+            self.project.advance("10s")
+        for event in self.session.history()[len(self.events) :]:
+            if event["payload"].get("terminal_reason") == "error":
+                assert any(reason in event["payload"]["summary"] for reason in REASONS)
+                MET["failed turn"] += 1
+
+    @rule(first=changes, later=changes)
+    def commits_fail_for_a_while(self, first, later):
+        run_sql(self.folder, REFUSE_COMMITS)
+        try:
+            answers = [
+                self.change(first),
+                admin(self.project, "POST", "/clock/advance", json={"by": 1}),
+            ]
+            answers += [
+                self.change(later),
+                self.session.http.post("/sessions", json={"name": "never"}),
+            ]
+        finally:
+            run_sql(self.folder, "DROP TRIGGER full")
+        assert "no room" in problem(answers[1], 500, "internal")
+        assert all("changed nothing" in problem(answer, 500, "internal") for answer in answers[2:])
+        assert "never" not in self.snapshot()[-1]
+        self.check_stored()
+        MET["failed commit"] += 1
+
+    @rule()
+    def the_files_are_cleaned_away(self):
+        self.lost |= self.contents.keys()
+        shutil.rmtree(self.folder / "files", ignore_errors=True)
+
+    def check_artifact(self, artifact_id, digest):
+        if artifact_id not in self.lost:
+            super().check_artifact(artifact_id, digest)
+            return
+        for path in (artifact_id, "zip"):
+            refusal = self.session.http.get(f"{self.session.v1}/artifacts/{path}")
+            assert "is missing" in problem(refusal, 500, "artifact-error")
+        MET["lost artifact"] += 1
+
+
+def play(machine, examples):
     run_state_machine_as_test(
-        lambda: Client(server, generation),
+        machine,
         settings=settings(
-            max_examples=15,
+            max_examples=examples,
             stateful_step_count=40,
             derandomize=True,
             database=None,
@@ -156,3 +268,18 @@ def test_the_invariants_hold(server, generation):
             suppress_health_check=list(HealthCheck),
         ),
     )
+
+
+@pytest.mark.parametrize("generation", [1, 2])
+def test_the_invariants_hold(server, generation):
+    play(lambda: Client(server, generation), examples=15)
+
+
+@pytest.mark.parametrize("generation", [1, 2])
+def test_the_invariants_hold_while_the_machine_fails(tmp_path, generation):
+    MET.clear()
+    folder = tmp_path / "data"
+    with MockComputer(data_dir=folder) as server:
+        observed = Observed(server, folder)
+        play(lambda: ClientOfAFailingMachine(observed, generation, tmp_path / "copy"), examples=8)
+    assert len(MET) == 4, MET

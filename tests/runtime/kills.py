@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 
-from tests.runtime.restarts import Server, Store
+from tests.runtime.restarts import Store
 from tests.support import Session, ok
 
 SCENARIO = """
@@ -141,13 +141,13 @@ def act_until_killed(client, trigger):
         assert trigger.pulled
 
 
-def kill_repeatedly(folder, seed, kills, told_between):
+def kill_repeatedly(server, seed, kills, told_between):
     """Each kill comes after the clients were told a number of things from this range.
 
     Returns the reasons for which turns ended, and how many files were checked at the end.
     """
     moments = random.Random(seed)
-    with Server(folder) as server:
+    with server:
         project = server.start().project(seed=seed, max_sessions=10_000)
         project.add_scenario("busy", SCENARIO)
         runners = [Runner(project, f"runner-{n}", generation=1 + n % 2) for n in range(4)]

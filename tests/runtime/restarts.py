@@ -9,13 +9,17 @@ from tests.support import admin, bearer, ok, serving
 
 
 class Server(ExitStack):
+    serving = staticmethod(serving)
+
     def __init__(self, folder):
         super().__init__()
         self.folder = folder
         self._clients = []
 
     def start(self, *flags):
-        self.process = self.enter_context(serving("--quiet", "--data-dir", self.folder, *flags))
+        self.process = self.enter_context(
+            self.serving("--quiet", "--data-dir", self.folder, *flags)
+        )
         for client in self._clients:
             client.base_url = self.process.url
         return self
