@@ -75,7 +75,7 @@ def _secrets(client: Client, count: int) -> None:
     project = new_session(client)
     for number in range(count):
         client.call("POST", f"{AGENT}/run", {"goal": "Go", "secrets": {"KEY": f"sk-{number:020}"}})
-        client.call("GET", f"{AGENT}/result")
+        client.call("POST", f"{project}/clock/advance", {"by": 0})
     client.call("DELETE", project)
 
 

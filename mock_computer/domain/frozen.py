@@ -6,6 +6,7 @@ They are subclasses, so that encoders and templates take them for the plain ones
 from typing import Any, NoReturn, TypeVar, cast
 
 T = TypeVar("T")
+_CONTAINERS = frozenset({dict, list, tuple})
 
 
 def _refuse(*_: object, **__: object) -> NoReturn:
@@ -35,7 +36,9 @@ def frozen(value: T) -> T:
     plain: Any = value
     kind = type(plain)
     if kind is dict:
-        return cast(T, FrozenDict({key: frozen(item) for key, item in plain.items()}))
+        if not _CONTAINERS.isdisjoint(map(type, plain.values())):
+            plain = {key: frozen(item) for key, item in plain.items()}
+        return cast(T, FrozenDict(plain))
     if kind is list:
         return cast(T, FrozenList(map(frozen, plain)))
     if kind is tuple:

@@ -52,7 +52,8 @@ class Leg(Record):
         self.parent.parent.legs[self.id] = self
 
     def cover(self, fact: Fact) -> None:
-        self.first_event_id = self.first_event_id or fact.id
+        if not self.first_event_id:
+            self.first_event_id = fact.id
         self.last_event_id = fact.id
 
 
@@ -171,9 +172,10 @@ class Work(Record):
     def report(self, kind: ActionKind, texts: dict[str, Any], /, **structure: object) -> None:
         """Logs something that the agent did. Secrets are removed from `texts` alone."""
         self.state = state_after(self.state, "act")
-        redaction = self.session.secrets.redaction()
-        fact = Fact(kind, self.clock.now(), redaction.strings(texts) | structure)
-        self.parent.append(fact, redaction)
+        redaction = None
+        if (secrets := self.session.secrets).names_by_value:
+            texts = (redaction := secrets.redaction()).strings(texts)
+        self.parent.append(Fact(kind, self.clock.now(), texts | structure), redaction)
 
     def spend(self, tokens: Tokens) -> None:
         self.state = state_after(self.state, "act")

@@ -140,10 +140,12 @@ class Playback:
 
     def note(self, verb: str, value: Any) -> None:
         """Enters a step in the transcript, after the steers that came before it."""
-        for _ in range(self._steers_noted, len(self.work.steers)):
+        while self._steers_noted < len(self.work.steers):
             self.transcript.add("wait_for_steer", {})
             self._steers_noted += 1
-        self.transcript.add(verb, self.work.redaction().strings(value))
+        if self.work.session.secrets.names_by_value or self.work.ending:
+            value = self.work.redaction().strings(value)
+        self.transcript.add(verb, value)
 
     def _names_now(self) -> dict[str, Any]:
         """Copied, since a thread may read them."""
@@ -262,6 +264,7 @@ class Playback:
         self.caught_up.emit()
 
     async def _play_steps(self, steps: Sequence[Step], place: Place) -> None:
+        work = self.work
         for position, step in enumerate(steps):
             self._place = here = (*place, position)
             self.steps_played += 1
@@ -269,8 +272,9 @@ class Playback:
                 raise _TooLong(f"The turn has played {MAX_STEPS:,} steps, which is the limit.")
             if self.waiter.allowance.spent:
                 await self.waiter.allowance.give_way()
-            await self._get_ready()
-            if (pace := self.work.session.project.options.pace) and step.verb not in _UNPACED:
+            if self._handed or work.ending or work.session.control.human:
+                await self._get_ready()
+            if (pace := work.session.project.options.pace) and step.verb not in _UNPACED:
                 await self.waiter.for_working_time(pace, self.interruption, "the pace")
                 await self._get_ready()
             if self._leftovers_vary and not self._playing_handed:

@@ -71,9 +71,9 @@ class Transcript:
 
 
 def _size_of(value: Any) -> int:
+    if isinstance(value, str):
+        return 64 + len(value) * (1 if value.isascii() else 4)
     if isinstance(value, dict | list):
         items = [*value, *value.values()] if isinstance(value, dict) else value
         return _COST_OF_A_VALUE + sum(map(_size_of, items))
-    if isinstance(value, str):
-        return 64 + len(value) * (1 if value.isascii() else 4)
     return 64 + (len(value) if isinstance(value, bytes) else 0)

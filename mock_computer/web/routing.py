@@ -15,7 +15,7 @@ from urllib.parse import unquote
 from fastapi.exceptions import RequestValidationError
 from fastapi.middleware.asyncexitstack import AsyncExitStackMiddleware
 from fastapi.routing import APIRoute
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
 from starlette.requests import Request
 from starlette.responses import Response
@@ -109,9 +109,16 @@ class Operation:
         await answer(call.scope, call.receive, send)
 
     async def serve(self, call: Call, send: Send) -> None:
-        if self._parameters <= {"call"}:  # nothing to parse, so no need to pay for FastAPI
-            answer = await (self.handler(call) if self._parameters else self.handler())
-            await self._answer(call, send, answer)
+        if self._parameters <= {"call", "body"}:  # little to parse, so no need to pay for FastAPI
+            given: dict[str, object] = {"call": call} if "call" in self._parameters else {}
+            if self.body_model:
+                try:
+                    given["body"] = self.body_model.model_validate(call.payload)
+                except ValidationError as failure:
+                    raise field_problem(
+                        failure.errors()[0], known_fields(self.body_model)
+                    ) from None
+            await self._answer(call, send, await self.handler(**given))
             return
         call.scope["call"] = call
         try:
