@@ -100,8 +100,13 @@ def reads(builds: Sequence[Contender]) -> Iterator[Row]:
 
 
 def _round_trips(stack: ExitStack) -> Callable[[], float]:
-    client = stack.enter_context(Client(stack.enter_context(started(BASELINE)).port))
-    return partial(milliseconds_each, partial(client.call, "GET", "/status"), 2000)
+    port = stack.enter_context(started(BASELINE)).port
+
+    def trial() -> float:
+        with Client(port) as client:  # anew, since the baseline closes an idle connection
+            return milliseconds_each(partial(client.call, "GET", "/status"), 2000)
+
+    return trial
 
 
 def cycle(builds: Sequence[Contender]) -> Iterator[Row]:
