@@ -102,8 +102,9 @@ def explore(
     Exits with 0 without findings, with 1 with some, and with 2 if it couldn't explore.
     """
     load_server()
-    from mock_computer.explore import exploring
+    from mock_computer.explore import exploring, replaying
     from mock_computer.explore.agenda import Selection
+    from mock_computer.explore.request import Request
 
     if keep and not replay:
         raise click.UsageError("--keep needs --replay.")
@@ -116,8 +117,8 @@ def explore(
     flags = checking.scene_flags(settings, proxy) + (["--restart"] if restart else [])
     flags += [f"--timeout={timeout:g}s"] if timeout else []
     selection = Selection(only, family, restart)
-    request = exploring.Request(
+    request = Request(
         command, settings, proxy, flags, selection, budget, timeout, jobs, allow, reports
     )
-    job = exploring.replay(request, replay, keep=keep) if replay else exploring.explore(request)
+    job = replaying.replay(request, replay, keep=keep) if replay else exploring.explore(request)
     return checking.host(job, refusal=2)

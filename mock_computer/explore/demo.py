@@ -11,7 +11,8 @@ from typing import Any
 import httpx
 
 from mock_computer.explore.agenda import Selection
-from mock_computer.explore.exploring import Request, explore
+from mock_computer.explore.exploring import explore
+from mock_computer.explore.request import Request
 from mock_computer.harness.timeline import event_gist
 from mock_computer.testing import verdict
 from mock_computer.testing.client import MockComputer

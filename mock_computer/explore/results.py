@@ -11,6 +11,7 @@ from typing import Literal
 from mock_computer.domain.operations import selects
 from mock_computer.explore.cases import Case
 from mock_computer.explore.harm import Damage
+from mock_computer.explore.judging import explanation_of
 from mock_computer.explore.points import Point
 from mock_computer.explore.record import Record
 from mock_computer.harness.timeline import request_line
@@ -29,15 +30,15 @@ class Story:
     message: str
     requests: Sequence[str]
     fix: str
-    explanation: str = ""  # the audit's
+    explanation: str  # the audit's
 
     @classmethod
-    def of(cls, record: Record, damage: Damage, explanation: str = "") -> "Story":
+    def of(cls, record: Record, damage: Damage) -> "Story":
         involved = {*filter(None, record.struck.values()), *damage.requests}
         requests = sorted(involved, key=lambda request: request.seq)[:_REQUESTS_SHOWN]
         lines = [f"#{request.seq:<3}{request_line(request)}" for request in requests]
         message = f"{record.case.description} {damage.story}"
-        return cls(record.case, message, lines, damage.fix, explanation)
+        return cls(record.case, message, lines, damage.fix, explanation_of(record, damage))
 
 
 @dataclass(eq=False, slots=True)
@@ -61,6 +62,9 @@ class CaseResult:
             record.seconds,
             record.ending in ("timed_out", "stopped"),
         )
+
+    def note_harm(self, harm: str) -> None:
+        self.outcome, self.harms = "harmed", list(dict.fromkeys([*self.harms, harm]))
 
 
 @dataclass(frozen=True, slots=True)

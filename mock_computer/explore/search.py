@@ -6,7 +6,7 @@ from mock_computer.explore.agenda import Agenda, Selection
 from mock_computer.explore.baseline import Baseline
 from mock_computer.explore.cases import Case
 from mock_computer.explore.harm import Damage
-from mock_computer.explore.judging import early_harms, explained_harm, explanation_of, judge
+from mock_computer.explore.judging import early_harms, explained_harm, judge
 from mock_computer.explore.pool import Job
 from mock_computer.explore.record import Record
 from mock_computer.explore.results import Allowance, CaseResult, Finding, Story, Timelines
@@ -15,7 +15,7 @@ from mock_computer.explore.runner import Runner
 from mock_computer.explore.suspicion import Suspicion
 from mock_computer.harness.timeline import timeline_lines
 
-REPEATS_A_FINDING = "it could only repeat a finding"
+_NEEDLESS = "it could only repeat a finding"
 _PATIENCE_SECONDS = 2  # beyond two clean runs, before a run that has shown a harm is ended
 
 
@@ -30,7 +30,7 @@ class Search:
     ) -> None:
         self.agenda = Agenda(baselines, selection)
         self.results: dict[Case, CaseResult] = {}
-        self.skipped: list[Case] = []
+        self.skipped: dict[Case, str] = {}  # with the reason
         self.under_way: dict[Case, None] = {}
         self.suspicions: dict[tuple[str, str], Suspicion] = {}
         self._runner = runner
@@ -51,6 +51,11 @@ class Search:
         cases = (*self.under_way, *self.agenda)
         return [case for case in cases if case not in self.results and self._selection.wants(case)]
 
+    @property
+    def unconfirmed(self) -> list[tuple[str, Case]]:
+        suspicions = self.suspicions.values()
+        return [(s.harm, s.on_trial.case) for s in suspicions if s.on_trial and not s.proof]
+
     def next_job(self) -> Job | None:
         if not (cases := self.agenda.take()):
             return None
@@ -63,8 +68,7 @@ class Search:
         cases: dict[tuple[str, str], list[CaseResult]] = {}
         for (harm, operation), suspicion in proven.items():
             for result in suspicion.stories:
-                result.outcome = "harmed"
-                result.harms = list(dict.fromkeys([*result.harms, harm]))
+                result.note_harm(harm)
             # An audit error whose cost another case has shown is no finding of its own.
             costly = (explained_harm(harm) or harm, operation)
             cases.setdefault(costly if costly in proven else (harm, operation), []).extend(
@@ -133,7 +137,7 @@ class Search:
 
     def _suspect(self, record: Record, result: CaseResult, damage: Damage) -> Suspicion:
         suspicion = self.suspicions.setdefault(damage.key, Suspicion(damage.harm, self._simplicity))
-        suspicion.stories[result] = Story.of(record, damage, explanation_of(record, damage))
+        suspicion.stories[result] = Story.of(record, damage)
         return suspicion
 
     def _note_retrial(self, case: Case, shown: set[tuple[str, str]]) -> None:
@@ -157,7 +161,8 @@ class Search:
                 alike = (other.kind, other.point.name) == (last.kind, last.point.name)
                 return alike and case not in self._retrials
 
-            self.skipped += filter(self._selection.wants, self.agenda.remove(is_alike))
+            needless = filter(self._selection.wants, self.agenda.remove(is_alike))
+            self.skipped |= dict.fromkeys(needless, _NEEDLESS)
 
     def _plan_retrials(self) -> None:
         for suspicion in self.suspicions.values():
