@@ -1,4 +1,4 @@
-"""The yardstick. `python -m benchmarks.planted_bugs` explores every bug in full."""
+"""The yardstick. `python -m benchmarks.planted_bugs` explores every bug."""
 
 import os
 import subprocess
