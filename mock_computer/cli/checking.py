@@ -73,6 +73,10 @@ def host(job: Coroutine[Any, Any, int], *, refusal: int | None = None) -> int:
     except (StartError, HostingError) as error:
         click.echo(f"mock-computer: {error}", err=True)
         return refusal or (error.status if isinstance(error, HostingError) else 1)
+    except OSError as error:
+        remedy = "If it is about a temporary file, set TMPDIR to a writable folder with room."
+        click.echo(f"mock-computer: This machine refused: {error}. {remedy}", err=True)
+        return refusal or 1
 
 
 def scene_flags(settings: Settings, proxy: bool | None) -> list[str]:

@@ -96,6 +96,8 @@ class Workspace:
         """By name. Each is looked at only when it is asked for."""
         with _bad_path_as("file-not-found", "No folder has that path. List its parent."):
             folder = self._resolve(path)
+            if folder == self._files and not os.path.lexists(folder):  # the next write remakes it
+                return iter(())
             names = sorted(os.listdir(folder))  # noqa: PTH208 (a Path costs more than a look)
         prefix = str(PurePosixPath(path, "_"))[:-1]
         wanted = (name for name in names if not pattern or fnmatchcase(name, pattern))

@@ -179,6 +179,11 @@ def test_attachments_still_arrive_after_a_command_removed_their_folders(http, se
     assert read(http, "attachments/a").text == "new"
 
 
+def test_a_working_directory_that_has_gone_is_listed_as_empty(http, session):
+    session.sh('rm -r "$(cd ..; pwd)"')
+    assert ok(http.get(f"{FILES}/list")) == {"entries": []}
+
+
 def test_an_attachment_may_be_64_mebibytes(http, session):
     assert ok(write(http, "a", bytes(64 * MIB)))["size"] == 64 * MIB
     problem(write(http, "a", bytes(64 * MIB + 1)), 413, "payload-too-large")
