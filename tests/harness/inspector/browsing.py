@@ -1,5 +1,14 @@
 """Shorthands for using the page."""
 
+import os
+
+import pytest
+
+
+def not_in_firefox(what):
+    is_firefox = os.environ.get("TEST_BROWSER") == "firefox"
+    return pytest.mark.skipif(is_firefox, reason=f"Playwright can't {what} in Firefox")
+
 
 def expect(subject):
     from playwright import sync_api

@@ -10,7 +10,16 @@ import httpx
 import pytest
 
 from mock_computer import MockComputer
-from tests.harness.inspector.browsing import expect, follow, press, rows, say, tab, watch
+from tests.harness.inspector.browsing import (
+    expect,
+    follow,
+    not_in_firefox,
+    press,
+    rows,
+    say,
+    tab,
+    watch,
+)
 from tests.support import CUT, Session, admin, bearer, ok
 
 MARKUP = "<img src=x onerror=document.title='ran'>"
@@ -164,14 +173,22 @@ def test_what_callers_send_stays_text(page, project):
     picture = page.locator("#details img")
     expect(picture).to_have_js_property("naturalWidth", 9)
     assert picture.get_attribute("src").startswith("data:image/svg+xml")
+    assert page.evaluate("localStorage.ran") is None
+    assert page.title() == "main · mock-computer"
 
+
+@not_in_firefox("see a download")
+def test_a_download_is_whole_and_never_runs(page, project, session):
+    name = {"filename": f"{MARKUP}.html"}
+    ok(project.http.post(f"{session.v1}/artifacts", params=name, content=SCRIPT))
+    watch(page, project)
+    tab(page, "Files")
     with page.expect_download() as started:
         press(page, f"Download {MARKUP}.html")
     assert Path(started.value.path()).read_text() == SCRIPT
     with page.expect_download():  # even a visit to its blob: URL only downloads it
         page.evaluate("url => { location.href = url }", started.value.url)
     assert page.evaluate("localStorage.ran") is None
-    assert page.title() == "main · mock-computer"
 
 
 def test_folders_are_browsed_and_large_files_are_previewed_in_part(page, project, session):
@@ -235,6 +252,7 @@ def test_the_keyboard_reaches_rows_tabs_and_the_filter(page, project, session):
     expect(page.get_by_role("button", name="Release control")).to_be_focused()
 
 
+@not_in_firefox("set the system's theme")
 def test_the_theme_follows_the_system_until_one_is_picked(page, project):
     page.emulate_media(color_scheme="dark")
     watch(page, project, None)
@@ -249,7 +267,7 @@ def test_a_narrow_window_needs_no_sideways_scrolling(page, project, session):
     watch(page, project)
     page.set_viewport_size({"width": 360, "height": 640})
     expect(rows(page, "needs_input")).to_be_in_viewport()
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
 
 def test_it_outlives_the_server(page, tmp_path):

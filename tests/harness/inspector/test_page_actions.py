@@ -11,6 +11,7 @@ from tests.harness.inspector.browsing import (
     expect,
     follow,
     is_uncovered,
+    not_in_firefox,
     press,
     rows,
     run_scenario,
@@ -91,6 +92,7 @@ def test_a_dead_end_offers_a_reset(page, project, session, kind):
     expect(rows(page, "completed")).to_be_visible()
 
 
+@not_in_firefox("say how a click is counted")
 def test_a_double_click_acts_once(page, project, session):
     project.add_scenario("gates", "steps: [hold: one, hold: two]")
     watch(page, project)
@@ -232,10 +234,6 @@ def test_a_person_plays_the_agent_and_saves_the_turn(page, project, any_session)
 
     follow(page, "Save as a scenario")
     page.get_by_label("Scenario name").fill("ledger")
-    with page.expect_download() as started:
-        press(page, "Download")
-    assert started.value.suggested_filename == "ledger.yaml"
-    assert Path(started.value.path()).read_text() == project.turns()[0].as_scenario()
     press(page, "Add to project")
     expect(page.locator("#notice")).to_contain_text("Added")
 
@@ -244,3 +242,16 @@ def test_a_person_plays_the_agent_and_saves_the_turn(page, project, any_session)
     say(page, "Answer", "Q3")
     expect(rows(page, "Totaled.")).to_be_visible()
     expect(rows(page, "Two quarters are {{ open }}.")).to_be_visible()
+
+
+@not_in_firefox("see a download")
+def test_a_turn_is_downloaded_as_a_scenario_after_its_project_has_gone(page, project, session):
+    session.play("steps: [step: Once]")
+    expected = project.turns()[0].as_scenario()
+    project.delete()
+    watch(page, project)
+    rows(page, "Turn 1").click()
+    with page.expect_download() as started:
+        press(page, "Download")
+    assert started.value.suggested_filename == "main-turn-1.yaml"
+    assert Path(started.value.path()).read_text() == expected

@@ -37,15 +37,17 @@ export function buildRow(row, feed) {
   );
 }
 
-const searched = new WeakMap();
+const searched = new WeakMap(); // by what outlasts a row, since all rows are new after any news
 
 export function textOf(row, feed) {
-  if (!searched.has(row)) {
+  const source = row.event ?? row.request ?? row;
+  const additions = String(row.repeats ?? row.findings);
+  if (searched.get(source)?.additions !== additions) {
     const { columns, parts } = describe(row, feed);
     const texts = [...columns, ...parts].map(([, text]) => text);
-    searched.set(row, texts.join(" ").toLowerCase());
+    searched.set(source, { additions, text: texts.join(" ").toLowerCase() });
   }
-  return searched.get(row);
+  return searched.get(source).text;
 }
 
 const columns = (at, number, type, tone = "") => [
