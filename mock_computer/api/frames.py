@@ -5,6 +5,7 @@ from operator import attrgetter
 from typing import Any
 
 from mock_computer.domain.events import Fact, Source
+from mock_computer.domain.frozen import FrozenDict
 from mock_computer.domain.times import rfc3339
 from mock_computer.web.streaming import data_line, json_line
 
@@ -42,7 +43,8 @@ def encoder(
                 patterns[key] = None
                 return frame(fact, event(source, fact))
             pattern = patterns[key] = pattern_of(fact)
-        moment = rfc3339(fact.at).encode()
-        return pattern % (fact.id, fact.id, moment, json_line(payload(source, fact)))
+        if type(shown := payload(source, fact)) is FrozenDict:
+            shown = shown.copy()  # a plain dict, which is encoded six times as fast
+        return pattern % (fact.id, fact.id, rfc3339(fact.at).encode(), json_line(shown))
 
     return encode
