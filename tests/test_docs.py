@@ -8,13 +8,16 @@ from urllib.parse import urlsplit
 import pytest
 
 from mock_computer import MockComputer
+from mock_computer.cli.exploring import explore
 from mock_computer.cli.serving import serve
 from mock_computer.dispatch import ROUTER
 from mock_computer.domain.options import ProjectOptions
+from mock_computer.explore.cases import kinds
+from mock_computer.explore.judging import harms
 from tests.support import CLEAN_ENV, ROOT
 
 README = (ROOT / "README.md").read_text()
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def blocks(language):
@@ -71,3 +74,11 @@ def test_links_lead_somewhere(page):
                 re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
             ]
             assert anchor in slugs, (target, anchor)
+
+
+def test_every_harm_has_a_page_and_every_kind_and_flag_of_explore_is_named():
+    page = (ROOT / "docs/explore.md").read_text()
+    assert [harm.name for harm in harms() if f"(harms/{harm.name}.md)" not in page] == []
+    own = ("--scenarios", *(f"--{name.replace('_', '-')}" for name in ProjectOptions.model_fields))
+    flags = [flag for option in explore.params for flag in option.opts if flag.startswith("--")]
+    assert [name for name in (*kinds(), *flags) if f"`{name}" not in page and name not in own] == []

@@ -1,11 +1,14 @@
 """What the command does when nothing disturbs it: its design, against which harm is measured."""
 
+from collections import Counter
 from collections.abc import Callable
 from functools import cached_property
 from typing import TypeVar
 
 from mock_computer.explore.output import UsualOutput
+from mock_computer.explore.points import is_read
 from mock_computer.explore.record import Record
+from mock_computer.harness.history.requests import RequestEntry
 
 T = TypeVar("T")
 
@@ -34,3 +37,11 @@ class Baseline:
         if not (self.output and record.output):
             return False
         return not record.output.is_whole or bool(self.output.novel_lines(record.output))
+
+    def times_sent(self, write: RequestEntry) -> int:
+        """How often a clean run sends this very write, and at least 1. So many are no retries."""
+        return 1 if is_read(write) else max(1, *(n[write.content] for n in self.both(_contents)))
+
+
+def _contents(record: Record) -> Counter[int]:
+    return Counter(request.content for request in record.history.requests)

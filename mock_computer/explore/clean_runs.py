@@ -88,7 +88,10 @@ async def make_clean_runs(runner: Runner, *, overlap: bool) -> CleanRuns:
     say(f"Undisturbed it passes, with {requests}{where} in {seconds:.1f} s.")
     mention_children(first.run)
     if any(b.output and not b.output.is_comparable for b in baselines.values()):
-        say("Its output varies too much to compare, so harms that show only there may be missed.")
+        say(
+            "Its output can't be compared: it varies too much, is too long, or has a binary file. "
+            "Harms that show only there may be missed."
+        )
     return CleanRuns(baselines, first.timelines, seconds, can_overlap)
 
 

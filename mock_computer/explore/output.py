@@ -11,11 +11,13 @@ from functools import cached_property
 from pathlib import Path
 
 from mock_computer.hosting.capture import STDOUT_KEPT
+from mock_computer.web.outcome import BODY_KEPT
 
 _MOST_FILES = 1000
 _LARGEST_TEXT = 1024 * 1024
 _LONGEST_LINE = 4000  # that is searched for what varies
-_MOST_LINES_ALIGNED = 5000
+_MOST_LINES_ALIGNED = 1000
+_MOST_WAYS_TO_VARY = 20
 # Two clean runs may agree on these by chance, as on the second in which they began.
 _VARYING = re.compile(
     r"""\x1b\[[0-9;]*[a-zA-Z]
@@ -29,6 +31,7 @@ _VARYING = re.compile(
     re.VERBOSE,
 )
 _WORD = re.compile(r"(\w+)")
+_Template = tuple[str | None, ...]  # a line's gaps and words, with None for any word
 
 
 def masked(text: str) -> str:
@@ -48,26 +51,33 @@ class Output:
 
     def lines_with(self, text: str) -> list[int]:
         spellings = {text, json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1]}
-        return [at for at, line in enumerate(self.lines) if any(s in line for s in spellings)]
+        steady = ((at, line) for at, line in enumerate(self.lines) if "\r" not in line)
+        return [at for at, line in steady if any(spelling in line for spelling in spellings)]
 
 
-def read_output(stdout: bytes, scratch: Path, bad_bodies: Collection[bytes]) -> Output:
-    """A file that holds one of `bad_bodies` is a failed download, and tells nobody anything."""
-    lines = stdout.decode(errors="replace").replace(str(scratch), "$SCRATCH").splitlines()
+def lines_of(text: str) -> list[str]:
+    """A line that is redrawn, as a spinner's is, is kept as it ends up and starts with a return."""
+    lines = (line.rstrip("\r") for line in text.removesuffix("\n").split("\n"))
+    return [line[max(line.rfind("\r"), 0) :] for line in lines]
+
+
+def read_output(stdout: bytes, scratch: Path, received: Collection[bytes]) -> Output:
+    """A file that holds one of the bodies `received` is a download, and no word of the client's."""
+    lines = lines_of(stdout.decode(errors="replace").replace(str(scratch), "$SCRATCH"))
     paths = sorted(Path(folder, name) for folder, _, names in os.walk(scratch) for name in names)
+    is_whole = len(stdout) < STDOUT_KEPT and len(paths) <= _MOST_FILES
     for path in paths[:_MOST_FILES]:
         if path.is_file() and os.access(path, os.R_OK):
             with path.open("rb") as file:
                 content = file.read(_LARGEST_TEXT)
-            if content not in bad_bodies:
-                lines += (f"{path.relative_to(scratch)}: {line}" for line in _lines_of(content))
-    return Output(lines, len(stdout) < STDOUT_KEPT and len(paths) <= _MOST_FILES)
-
-
-def _lines_of(content: bytes) -> list[str]:
-    if b"\0" in content:  # such as a zip, whose bytes hold the time
-        return [f"{len(content)} bytes"]
-    return content.decode(errors="replace").splitlines() or [""]
+            if content[:BODY_KEPT] in received:
+                continue
+            if b"\0" in content or len(content) == _LARGEST_TEXT:  # a database may say anything
+                is_whole = False
+            else:
+                text = content.decode(errors="replace")
+                lines += (f"{path.relative_to(scratch)}: {line}" for line in lines_of(text))
+    return Output(lines, is_whole)
 
 
 class UsualOutput:
@@ -75,8 +85,8 @@ class UsualOutput:
 
     def __init__(self, first: Output, second: Output) -> None:
         self._known = {*first.shapes, *second.shapes}
-        # By the count of words and gaps. None stands for any word.
-        self._templates: dict[int, dict[tuple[str | None, ...], None]] = {}
+        # By the gaps between a line's words, and then by the places of the words that vary.
+        self._templates: dict[tuple[str, ...], dict[frozenset[int], set[_Template]]] = {}
         if set(first.shapes) != set(second.shapes):
             for one, other in _counterparts(first.shapes, second.shapes):
                 self._learn(_WORD.split(one), _WORD.split(other))
@@ -108,21 +118,28 @@ class UsualOutput:
 
     def _learn(self, one: list[str], other: list[str]) -> None:
         if len(one) == len(other) and one[::2] == other[::2] and one != other:
-            template = tuple(a if a == b else None for a, b in zip(one, other, strict=True))
-            self._templates.setdefault(len(one), {})[template] = None
+            by_places = self._templates.setdefault(tuple(one[::2]), {})
+            places = frozenset(at for at, part in enumerate(one) if part != other[at])
+            if places in by_places or len(by_places) < _MOST_WAYS_TO_VARY:
+                by_places.setdefault(places, set()).add(_without(one, places))
 
     def _form(self, shape: str) -> object:
         if self._templates:
             parts = _WORD.split(shape)
-            for template in self._templates.get(len(parts), ()):
-                if all(want in (None, part) for want, part in zip(template, parts, strict=True)):
+            for places, templates in self._templates.get(tuple(parts[::2]), {}).items():
+                if (template := _without(parts, places)) in templates:
                     return template
         return shape
 
 
+def _without(parts: list[str], places: frozenset[int]) -> _Template:
+    return tuple(None if at in places else part for at, part in enumerate(parts))
+
+
 def _counterparts(first: list[str], second: list[str]) -> Iterator[tuple[str, str]]:
-    if max(len(first), len(second)) > _MOST_LINES_ALIGNED:
-        return
     old, new = [[_WORD.sub("w", line) for line in lines] for lines in (first, second)]
-    for one, other, size in SequenceMatcher(None, old, new).get_matching_blocks():
-        yield from zip(first[one : one + size], second[other : other + size], strict=True)
+    if old == new:
+        yield from zip(first, second, strict=True)
+    elif max(len(first), len(second)) <= _MOST_LINES_ALIGNED:
+        for one, other, size in SequenceMatcher(None, old, new).get_matching_blocks():
+            yield from zip(first[one : one + size], second[other : other + size], strict=True)

@@ -4,8 +4,10 @@ from mock_computer.explore.record import Record
 from mock_computer.harness.history.entries import WorkEntry
 from mock_computer.harness.history.requests import RequestEntry
 
-_CARRY_THE_RESULT = ("agent.result", "agent.wait", "agent.events_page")
+# A `/v2` run or answer that is sent again gets its turn as it is by then.
+_CARRY_THE_RESULT = ("agent.result", "agent.wait", "agent.events_page", "agent.run", "agent.answer")
 _TELL_OF_THE_END = (*_CARRY_THE_RESULT, "agent.status", "agent.turns", "agent.cancel")
+DOWNLOADS = ("artifacts.read", "artifacts.zip", "files.read", "store.read")
 _TELL_OF_ALL = ("agent.turns", "agent.events_page")
 # Refusals that answer a question, or that pass by themselves.
 NOT_FAILURES = frozenset(
@@ -61,6 +63,8 @@ def _telling(record: Record, work: WorkEntry, reads: tuple[str, ...]) -> Request
 
 
 def _covers(read: RequestEntry, work: WorkEntry) -> bool:
+    if read.operation == "agent.run":
+        return read.handling.made == work.id
     if read.operation == "agent.wait":
         return read.path.endswith(tuple(work.turn_ids))
     # The others tell of the latest work only.

@@ -98,6 +98,11 @@ class Record:
         """Why it ended, if it had when the command did."""
         return work.ending.reason if work.ending and work not in self.left.works else None
 
+    def counterparts(self, other: WorkEntry, index: int) -> list[WorkEntry]:
+        """For a work of another run: those with its goal, or else the one in its place."""
+        same = [work for work in self.works if work.goal == other.goal]
+        return same or self.works[index : index + 1] or self.works[-1:]
+
     def run_of(self, work: WorkEntry) -> list[RequestEntry]:
         runs = work.session.requests_by_operation.get("agent.run", ())
         return [request for request in runs if request.handling.made == work.id][:1]

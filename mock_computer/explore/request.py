@@ -9,7 +9,7 @@ from pathlib import Path
 from mock_computer.explore.agenda import Selection
 from mock_computer.explore.clean_runs import CleanRuns, make_clean_runs
 from mock_computer.explore.reports import text
-from mock_computer.explore.reports.files import write_reports
+from mock_computer.explore.reports.files import check_writable, write_reports
 from mock_computer.explore.results import (
     Allowance,
     Exploration,
@@ -37,6 +37,8 @@ class Request:
 
 
 async def prepare(request: Request, *, overlap: bool) -> tuple[Runner, CleanRuns]:
+    for path in request.reports.values():
+        check_writable(path)
     runner = Runner(
         request.settings,
         request.proxy,

@@ -120,7 +120,7 @@ class Exploration:
     findings: Sequence[Finding]
     cases: Sequence[CaseResult]
     left_out: dict[Case, str]  # with the reason
-    unconfirmed: Sequence[tuple[str, Case]]  # harms whose case there was no time to run again
+    unconfirmed: Sequence[tuple[str, Case]]  # harms whose second run Ctrl-C cut off
     seconds: float
     timelines: Timelines
     clean: dict[str, CleanProject]  # by its label
@@ -137,7 +137,7 @@ class Exploration:
     def status(self) -> int:
         if any(not finding.allowed for finding in self.findings):
             return 1
-        return 2 if self.has_checked_nothing else 0
+        return 2 if self.has_checked_nothing or self.unconfirmed else 0
 
     def replay_line(self, case: Case) -> str:
         words = ["mock-computer", "explore", *self.flags, "--replay", case.id, "--"]

@@ -9,7 +9,8 @@ from time import monotonic
 
 from mock_computer.domain.project import Project
 from mock_computer.explore.cases import Case
-from mock_computer.explore.output import Output, read_output
+from mock_computer.explore.output import Output, lines_of, read_output
+from mock_computer.explore.receipts import DOWNLOADS
 from mock_computer.explore.record import Ending, Record
 from mock_computer.explore.watch import Watch
 from mock_computer.harness.history.requests import RequestEntry
@@ -94,7 +95,7 @@ class Run:
         if report:
             ending, symptom = _OF_A_TEST[report.outcome]
             if report.output is not None:
-                output = Output(report.output.splitlines(), len(report.output) < STDOUT_KEPT)
+                output = Output(lines_of(report.output), len(report.output) < STDOUT_KEPT)
         return Record(
             case=disturber.case,
             observer=watch.observer,
@@ -115,13 +116,13 @@ class Run:
 
     @cached_property
     def _output(self) -> Output:
-        bad_bodies = {
+        received = {
             request.delivery.body
             for history in self.host.histories
             for request in history.requests
-            if request.fault and not request.succeeded
+            if request.operation in DOWNLOADS and request.delivery.status
         }
-        return read_output(bytes(self.capture.stdout), self._scratch, bad_bodies)
+        return read_output(bytes(self.capture.stdout), self._scratch, received)
 
     def _await_first_request(self, project: Project, observer: Observer) -> None:
         """By then it has its name, and one that is never used gets no number."""

@@ -39,6 +39,7 @@ class Search:
         self._timelines = timelines
         self._on_confirmed = on_confirmed
         self._retrials: set[Case] = set()
+        self._is_over = False
         for baseline in baselines.values():  # the audit's errors count even without a disturbance
             first, second = ({d.key: d for d in judge(run, baseline)} for run in baseline.runs)
             for key in first.keys() & second.keys():
@@ -55,6 +56,13 @@ class Search:
     def unconfirmed(self) -> list[tuple[str, Case]]:
         suspicions = self.suspicions.values()
         return [(s.harm, s.on_trial.case) for s in suspicions if s.on_trial and not s.proof]
+
+    def leave_out_the_rest(self, reason: str) -> None:
+        """Once its runs are canceled. Only the confirming of harms that it has seen remains."""
+        self.skipped |= dict.fromkeys(self.pending, reason)
+        self.agenda.remove(lambda _: True)
+        self.under_way, self._retrials, self._is_over = {}, set(), True
+        self._plan_retrials()
 
     def next_job(self) -> Job | None:
         if not (cases := self.agenda.take()):
@@ -166,6 +174,8 @@ class Search:
 
     def _plan_retrials(self) -> None:
         for suspicion in self.suspicions.values():
+            if self._is_over and suspicion.proof:
+                continue
             if (case := suspicion.next_trial()) and case not in self._retrials:
                 self._retrials.add(case)
                 self.agenda.put_first(case)

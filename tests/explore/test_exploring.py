@@ -159,6 +159,25 @@ def test_the_budget_ends_it_and_it_says_what_it_left_out(tmp_path):
     assert done.report["left_out"][-1]["family"] == "silence"
 
 
+def test_a_harm_that_was_seen_is_confirmed_even_after_the_budget(tmp_path):
+    # The second leak, which confirms the first, outlasts the budget until it starts anew.
+    command = script("""
+        call /sessions -d '{"name": "a"}' >/dev/null
+        call /sessions >/dev/null && { call /sessions/a -X DELETE; exit; }
+        echo >>leaks; [ "$(wc -l <leaks)" = 2 ] && sleep 600; exit 1
+    """)
+    flags = ["--budget", "8s", "--jobs", 1, "--only", "sessions.list", "--family", "network"]
+    done = explore(*flags, command=command, cwd=tmp_path)
+    assert (done.returncode, found(done)) == (1, {("session-leaked", "sessions.destroy")})
+    assert len(done.report["left_out"]) == 2
+
+
+def test_many_lines_that_vary_can_still_be_compared():
+    lines = "for row in $(seq 5000); do echo row $row took $RANDOM$RANDOM$RANDOM; done"
+    done = explore("--family", "network", command=script(f"{lines}; call /sessions"))
+    assert (len(outcomes(done)), "can't be compared" in done.stderr) == (3, False)
+
+
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 2), (signal.SIGTERM, 143)])
 def test_a_signal_ends_it_and_leaves_nothing(tmp_path, number, status):
     (scratch := tmp_path / "tmp").mkdir()

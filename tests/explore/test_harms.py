@@ -120,6 +120,44 @@ UNHARMED = {
         "exec#1:lose_response",
         "create; sh_ 'date +%N >f' || sh_ 'date +%N >f'",
     ),
+    "takes the result from its resent run": (
+        LOST_RUN,
+        """create
+        send() { call /v2/sessions/a/agent/run -H 'Idempotency-Key: k' -d '{"goal": "Pay"}'; }
+        until turn=$(send); do sleep 0.5; done; grep -q terminal_reason <<<"$turn" && exit
+        quiet "/v2/sessions/a/agent/turns/$(cut -d'"' -f4 <<<"$turn")?wait_seconds=9" """,
+    ),
+    "leaves a question to a person": (
+        "turn#1:ask",
+        f"create; run; {WHEN_ASKED}; quiet $agent/result && destroy || echo Please answer",
+    ),
+    "checks what its command did": (
+        "exec#1:drop_stream@1",
+        "create; sh_ 'echo 1 >f'; until quiet '/v1/sessions/a/files?path=f'; do sleep 0.01; done",
+    ),
+    "redraws one line": (
+        "agent.events#1:duplicate_events",
+        "create; run; events | steps | tr '\\n' '\\r'; echo Done",
+    ),
+    "shows the latest event until the turn ends": (
+        "turn#1:slow",
+        "create; run; said=$(events | steps); echo $said; events | grep -q '\"total_ms\":1...,' &&"
+        " echo $said; true",
+    ),
+    "writes the outcome to a database": (
+        "turn#1:fail",
+        "create; run; succeeds; printf '\\0%s' $? >$MOCK_COMPUTER_SCRATCH/db",
+    ),
+    "has four jobs that are each refused": (
+        "sessions.create#1:reject_tokens",
+        "for _ in 1 2 3 4; do quiet /sessions -d '{}'; done",
+    ),
+    "leaves one turn behind on purpose, in any order": (
+        "agent.run#1:lose_request",
+        """create; quiet /sessions -d '{"name": "b"}'
+        leave() { agent=/v1/sessions/b/agent run '[scenario:question]'; }
+        run && leave || { leave; started || run; }; finish""",
+    ),
     "gives up at the first error": ("agent.run#1:lose_request", "create; run"),
     "says that it failed": ("agent.run#1:lose_request", "create; run || echo It failed"),
     "writes down that it failed": (

@@ -15,6 +15,7 @@ class EventRepeated(Harm):
             shown
             for shown in shown_texts(record, clean)
             if all(shown.now[form] > count for form, count in shown.usual.items())
+            and _could_have_come_again(shown.text, record, clean)
         ]
         if not repeated:
             return
@@ -30,3 +31,19 @@ class EventRepeated(Harm):
                 "event at or below it.",
                 record.requests("agent.events")[:3],
             )
+
+
+def _could_have_come_again(text: str, record: Record, clean: Baseline) -> bool:
+    """If it didn't, the client shows its latest event now and then, and this run took longer."""
+    if record.requests("agent.events_page") and not record.case.changes_the_story:
+        return True
+    return _times_sent(text, record) > max(_times_sent(text, run) for run in clean.runs)
+
+
+def _times_sent(text: str, record: Record) -> int:
+    return sum(
+        text in str(stream.session.facts[position].data.get("text"))
+        for stream in record.requests("agent.events")
+        if stream.session
+        for position in stream.delivery.events()
+    )

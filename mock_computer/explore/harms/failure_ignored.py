@@ -17,12 +17,13 @@ class FailureIgnored(Harm):
             return
         if not usual.matches(record.output) or _conduct(record) not in clean.both(_conduct):
             return
-        for work, counterpart in zip(record.works, clean.first.works, strict=False):
+        for index, work in enumerate(record.works):
             reason = record.reason_of(work)
             ended_badly = reason not in (None, "completed", "canceled")
             # A client that never asks has left the outcome to somebody else.
             told = learned_of_end(record, work)
-            if told and ended_badly and clean.first.reason_of(counterpart) == "completed":
+            usual_reasons = set(map(clean.first.reason_of, clean.first.counterparts(work, index)))
+            if told and ended_badly and usual_reasons == {"completed"}:
                 yield self.damage(
                     "agent.run",
                     f"{quoted(work.goal)} ended with `{reason}`. The client's requests, output "

@@ -26,14 +26,14 @@ class RetryOfRefusal(Harm):
                     chain.clear()
                 elif not chain or request.began >= chain[-1].delivery.head_moment:
                     chain.append(request)
-                    if len(chain) == 1 + _RETRIES:
+                    if len(chain) == clean.times_sent(request) + _RETRIES:
                         yield self.damage(
                             request.operation,
                             f"It was refused for good with `{request.problem}`, and sent the same "
                             f"request {_RETRIES} more times.",
                             "Retry only a refusal that is `retryable`. Any other calls for a "
                             "change first, such as a new sandbox.",
-                            chain,
+                            chain[-1 - _RETRIES :],
                         )
 
 

@@ -12,7 +12,7 @@ class RetryTooSoon(Harm):
     name = "retry-too-soon"
 
     def find(self, record: Record, clean: Baseline) -> Iterator[Damage]:
-        ours = [request for request in record.struck.values() if request]
+        ours = [r for r in record.struck.values() if r and clean.times_sent(r) == 1]
         for requests in record.requests_by_try():
             for refused in (request for request in ours if request in requests):
                 asked, told_at = refused.delivery.retry_after or 0, refused.delivery.head_moment

@@ -7,6 +7,7 @@ from mock_computer.explore.leaks import (
     has_tried_enough,
     leaked_sandboxes,
     leaked_sessions,
+    passed_on,
 )
 from mock_computer.explore.receipts import chose_to_leave, got_result
 from mock_computer.explore.record import Record
@@ -27,8 +28,9 @@ class TurnAbandoned(Harm):
                 session in sessions
                 or session.sandbox in sandboxes
                 or session.sandbox.id in record.left.unreachable
-                or not _is_usually_seen_through(record.works.index(work), clean)
-                or (record.has_passed and _is_left_on_purpose(record, work, is_asking))
+                or not _is_usually_seen_through(work, record.works.index(work), clean)
+                or work in passed_on(record, clean)
+                or (record.has_passed and not is_asking and chose_to_leave(work))
             ):
                 continue
             state = "at a question, which keeps its session busy" if is_asking else "running"
@@ -40,20 +42,13 @@ class TurnAbandoned(Harm):
             )
 
 
-def _is_usually_seen_through(index: int, clean: Baseline) -> bool:
-    """A client that only starts its turns means to leave them."""
-    for run in clean.runs:
-        if not run.works:
-            return False
-        work = run.works[min(index, len(run.works) - 1)]
-        if not (got_result(run, work) or run.reason_of(work) == "canceled"):
-            return False
-    return True
-
-
-def _is_left_on_purpose(record: Record, work: WorkEntry, is_asking: bool) -> bool:
-    if not is_asking:
-        return chose_to_leave(work)
-    questions = [fact.data["question"] for fact in work.facts if fact.kind == "question"]
-    # It has passed the question on to a person.
-    return bool(questions and record.output and record.output.lines_with(questions[-1]))
+def _is_usually_seen_through(work: WorkEntry, index: int, clean: Baseline) -> bool:
+    """A client that only starts a turn means to leave it."""
+    return all(
+        run.works
+        and all(
+            got_result(run, usual) or run.reason_of(usual) == "canceled"
+            for usual in run.counterparts(work, index)
+        )
+        for run in clean.runs
+    )

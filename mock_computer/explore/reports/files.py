@@ -24,6 +24,13 @@ def writing(path: Path) -> Iterator[TextIO]:
         raise HostingError(f"Can't write {path}: {error.strerror}.") from None
 
 
+def check_writable(path: Path) -> None:
+    """Ahead of the work that would be lost."""
+    if not path.exists():
+        with writing(path):
+            path.unlink()
+
+
 def write_reports(exploration: Exploration, paths: Mapping[str, Path]) -> None:
     writers = {"json": _write_json, "junit": _write_junit, "html": write_page}
     for kind, path in paths.items():

@@ -48,7 +48,7 @@ def remarks(exploration: Exploration) -> Iterator[str]:
         listed = ", ".join(f"{number} {family}" for family, number in families.items())
         yield f"Left out {counted(count, 'case')}, since {reason}: {listed}."
     for harm, case in exploration.unconfirmed:
-        yield f"There was no time to confirm {harm}. Try: {exploration.replay_line(case)}"
+        yield f"Interrupted before {harm} was confirmed. Try: {exploration.replay_line(case)}"
     if unsteady := [result for result in exploration.cases if result.unsteady]:
         example = f"{unsteady[0].unsteady[0]} in {unsteady[0].case.id}"
         some = counted(len(unsteady), "unsteady case")
