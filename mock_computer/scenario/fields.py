@@ -132,12 +132,16 @@ def _text_data(value: Any, info: ValidationInfo) -> Any:
     return _data(value, info, lambda item: item or "")
 
 
+# A brace or colon that `regex` would take for a fuzzy match or a POSIX class, unless it is escaped.
+_PLAIN_TO_RE = re.compile(r"(\\N\{|\\.)|\{(?![0-9,]*\})|(?<=\[):")
+
+
 def _regex(value: Any) -> "regex.Pattern[str]":
     import regex  # whose search, unlike `re`'s, can be given a time limit
 
     try:
         re.compile(pattern := text(value))  # its syntax is the one that is promised
-        return regex.compile(pattern)
+        return regex.compile(_PLAIN_TO_RE.sub(lambda found: found[1] or f"\\{found[0]}", pattern))
     except (re.error, regex.error, OverflowError, RecursionError) as error:
         raise ValueError(f"doesn't compile as a regex: {error}") from None
 

@@ -23,6 +23,8 @@ def chosen(session, goal, **fields):
     [
         ("{goal: Straße 1.10}", "to STRASSE 1.10 now", "Straße 1.1"),
         ("{goal_regex: '^pay \\d+$'}", "pay 12", "Pay 12"),
+        ("{goal_regex: '^x{2}y{e}$'}", "xxy{e}", "xxz"),
+        ("{goal_regex: '^[a[:digit:]]$'}", "d]", "7"),
         ("{goal: pay, session: main}", "pay", "send"),
     ],
 )
