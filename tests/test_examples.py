@@ -33,7 +33,8 @@ def assert_all_is_well(project, rule=None):
 def test_the_correct_client_stands_a_fault_on_every_third_request(
     project, operation, effect, options
 ):
-    for skip in range(0, 60, 3):
+    # The first of its four streams has nothing to rewind, so a third of them would be only one.
+    for skip in range(0, 60, 1 if effect == "rewind_stream" else 3):
         project.fault(operation, effect, skip=skip, **options)
     assert mistakes(project.http) == []
     assert sum(fired(project)) >= 2

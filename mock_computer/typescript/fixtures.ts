@@ -27,8 +27,8 @@ interface VitestContext {
  *     test("my app", async ({ mockComputer }) => { ... });
  */
 export async function vitestFixtures(options: FixtureOptions = {}) {
-  const trials = new Trials(options);
-  await trials.admin();
+  const server = new SuiteServer(options);
+  await server.admin();
   return {
     mockComputerOptions: {},
     // vitest reads this parameter's source to learn what the fixture needs.
@@ -38,17 +38,18 @@ export async function vitestFixtures(options: FixtureOptions = {}) {
     ) => {
       const names = [task.name];
       for (let suite = task.suite; suite; suite = suite.suite) names.unshift(suite.name);
-      const trial = await trials.begin(task.file.filepath, names, mockComputerOptions);
+      const projectUse = await server.begin(task.file.filepath, names, mockComputerOptions);
       const ofEarlierTries = task.result?.errors?.length ?? 0;
       // This comes after the test's own cleanup, which a failing teardown would cut short.
       onTestFinished(async () => {
         const errors = task.result?.errors?.slice(ofEarlierTries) ?? [];
         let outcome = outcomeOf(errors);
         if (task.fails) outcome = outcome === "passed" ? "failed" : "passed";
-        const explanation = await trial.end(task.result?.state === "skip" ? undefined : outcome);
+        const skipped = task.result?.state === "skip";
+        const explanation = await projectUse.end(skipped ? undefined : outcome);
         if (errors[0]) explain(errors[0], explanation);
       });
-      await use(trial.project);
+      await use(projectUse.project);
     },
   };
 }
@@ -62,13 +63,13 @@ type TestBody = (mockComputer: Project, t: TestContext) => unknown;
  *     test("my app", withProject({ clock: "manual" }, async (mockComputer, t) => { ... }));
  */
 export function nodeTestFixture(options: FixtureOptions = {}) {
-  const trials = new Trials(options);
+  const server = new SuiteServer(options);
   return (...given: [TestBody] | [TestOptions, TestBody]) =>
     async (t: TestContext): Promise<void> => {
       const [own, body] = given.length === 1 ? [{}, given[0]] : given;
       // Not every Node 20 has these.
       const { filePath, fullName } = t as { filePath?: string; fullName?: string };
-      const trial = await trials.begin(
+      const projectUse = await server.begin(
         filePath ?? process.argv[1] ?? "",
         [fullName ?? t.name],
         own,
@@ -79,7 +80,7 @@ export function nodeTestFixture(options: FixtureOptions = {}) {
         if (isOver) return;
         isOver = true;
         t.after(async () => {
-          const explanation = await trial.end(outcomeOf(thrown));
+          const explanation = await projectUse.end(outcomeOf(thrown));
           const [error] = thrown;
           // Node 20 reports a DOMException without its text.
           if (error instanceof Error && !(error instanceof DOMException))
@@ -91,7 +92,7 @@ export function nodeTestFixture(options: FixtureOptions = {}) {
         endAfterCleanup(["The test was cut short."]);
       });
       try {
-        await body(trial.project, t);
+        await body(projectUse.project, t);
         endAfterCleanup([]);
       } catch (error) {
         endAfterCleanup([error]);
@@ -108,7 +109,7 @@ export function nodeTestFixture(options: FixtureOptions = {}) {
  */
 export async function shareServer(options: ServerOptions = {}): Promise<() => Promise<void>> {
   if (process.env["MOCK_COMPUTER_URL"]) {
-    await new Trials(options).admin();
+    await new SuiteServer(options).admin();
     return () => Promise.resolve();
   }
   const server = await MockComputer.start(options);

@@ -18,7 +18,7 @@ type Outcome = TestReport["outcome"];
 const LONGEST_NAME = 1000;
 
 /** One test's use of a project. */
-class Trial {
+class ProjectUse {
   readonly project: Project;
   readonly #admin: Admin;
   readonly #audited: boolean;
@@ -65,7 +65,7 @@ class Trial {
 }
 
 /** The server that the environment names, or else one that is started for these tests. */
-class Trials {
+class SuiteServer {
   readonly #options: FixtureOptions;
   // As they are before any test changes them.
   readonly #environment = { ...process.env };
@@ -86,14 +86,14 @@ class Trials {
   }
 
   /** `explore` knows a test by its file and name, so they must be the same in every run. */
-  async begin(file: string, names: string[], options: TestOptions): Promise<Trial> {
+  async begin(file: string, names: string[], options: TestOptions): Promise<ProjectUse> {
     const { audit = true, ...rest } = { ...this.#options.defaults, ...options };
     const whole = [relative(this.#folder, file), ...names].join(" > ");
     const name = Buffer.from(whole.slice(-LONGEST_NAME)).toString(); // mends a character cut in two
     const begin = async () => {
       const admin = await this.admin();
       const info = await admin.call("POST /projects", { json: { ...rest, name } });
-      return new Trial(admin, info, audit, this.#server);
+      return new ProjectUse(admin, info, audit, this.#server);
     };
     const server = this.#server;
     try {
