@@ -64,7 +64,8 @@ def explore(_: Sequence[Contender]) -> Iterator[Row]:
     yield Row(f"Exploring careful.py, {whole.cases} cases", "s", whole.seconds, "a minute", 60, 1)
 
     with TemporaryDirectory() as folder:
-        flags = ["--family=network", f"--html={folder}/report.html"]
+        # curl resends a request whose kept-alive connection broke, and so leaks a session.
+        flags = ["--family=network", "--allow=session-leaked", f"--html={folder}/report.html"]
         few, many = (
             _explore(*flags, f"--only={operation}", command=["bash", "-c", _WRITES])
             for operation in ("sessions.create", "files.write")

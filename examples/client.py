@@ -42,7 +42,7 @@ def back_off(failures: int, at_least: float = 0) -> None:
 class Session:
     """`apply` gets each of the agent's events once, in order. Nobody else may use `name`."""
 
-    patience: float = 5  # seconds, for any answer but a stream
+    patience: float = 2  # seconds, for any answer but a stream
 
     def __init__(self, http: httpx.Client, name: str, apply: Callable[[Event], object]) -> None:
         self.http, self.name, self.apply = http, name, apply

@@ -1,10 +1,12 @@
 """Runs one command again and again. `explore` and `sweep` differ in their cases and verdicts."""
 
 import asyncio
+import gc
 import os
 import tempfile
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
+from itertools import count
 from pathlib import Path
 
 import psutil
@@ -21,6 +23,7 @@ from mock_computer.scenario.loader import ScenarioError
 from mock_computer.settings import Settings
 
 RESTARTS = 3
+_RUNS_PER_COLLECTION = 8
 _RESTING_CPU_SECONDS = 0.011  # one tick of the kernel's accounting
 
 
@@ -38,6 +41,7 @@ class Runner:
         self.restart = restart
         self._settings = settings
         self._proxy = proxy
+        self._numbers = count(1)
         self.command = command
         self._cpu_seconds: dict[int, float | None] = {}  # by the session of each running command
         try:
@@ -55,6 +59,9 @@ class Runner:
         has_shown_enough: Callable[[Run], bool] = lambda _: False,
     ) -> AsyncIterator[Run]:
         """Inside the block the command has ended, and its server is as the command left it."""
+        # A closed server is one big cycle, and Python would let hundreds of them pile up.
+        if next(self._numbers) % _RUNS_PER_COLLECTION == 0:
+            gc.collect()
         scratch = Path(tempfile.mkdtemp(prefix="mock-computer-scratch-"))
         try:
             async with hosting(self._settings, self._proxy, self._library) as host:

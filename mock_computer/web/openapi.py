@@ -88,6 +88,8 @@ def _complete(entry: dict[str, Any], operation: Operation, references: dict[type
     if operation.produces == EVENT_STREAM:
         events = {"schema": {"type": "string"}, "x-event-data": references[operation.shape]}
         success["content"] = {EVENT_STREAM: events}
+    elif operation.produces == "application/yaml":
+        success["content"] = {operation.produces: {"schema": exact.reference("Scenario")}}
     elif operation.produces or operation.shape:
         success["content"] = {operation.produces: {"schema": _BINARY}} if operation.produces else {}
         if operation.shape:

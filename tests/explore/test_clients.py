@@ -39,5 +39,6 @@ def test_a_correct_client_gets_no_finding(client):
 
 @pytest.mark.parametrize("bug", QUICK_BUGS, ids=lambda bug: bug.name)
 def test_a_planted_bug_is_reported_under_its_harm(bug):
-    done = explore("--family", bug.family, "--only", bug.operation, *bug.flags, command=bug.command)
+    flags = ["--family", bug.family, "--only", bug.operation, "--timeout", "20s", *bug.flags]
+    done = explore(*flags, command=bug.command)
     assert (done.returncode, bug.harm in {harm for harm, _ in found(done)}) == (1, True)

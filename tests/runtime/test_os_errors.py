@@ -14,7 +14,7 @@ from tests.runtime.os_error_cases import CASES, Refused, TurnFailed
 from tests.runtime.os_errors import failing
 from tests.runtime.stored_state import load, state_of
 from tests.runtime.test_isolation import needs_bubblewrap
-from tests.support import CUT, Session, ok
+from tests.support import CUT, Session, eventually, ok
 
 BEFORE_A_CHANGE = ("session_opening", "secrets_adding")
 # Whether the session's user owns everything matters under `--isolate`.
@@ -33,6 +33,7 @@ class Observed:
         self.server, self.data_dir = server, data_dir
         services = server._server._started.result().services
         self.world, self.disk = services.machine.world, services.machine.disk
+        self.removals = services.machine._removals
         self.signals = []
         for name, signal in vars(self.world).items():
             if isinstance(signal, Signal) and name not in BEFORE_A_CHANGE:
@@ -111,6 +112,7 @@ def test_after_an_os_error_the_state_is_as_before_or_whole(observed, error, name
                     outcome = call()
                 except (Refused, TurnFailed, *CUT) as refusal:
                     outcome = refusal
+                eventually(lambda: not observed.removals)  # which go on after the answer
             where = failure.struck
             observed.check_stored(tmp_path / "copy")
             if isinstance(outcome, Exception):

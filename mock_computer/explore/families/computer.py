@@ -6,6 +6,7 @@ from typing import ClassVar, cast
 from mock_computer.domain.operations import OPERATIONS
 from mock_computer.explore.disturber import Disturber
 from mock_computer.explore.kind import Disturbance, Kind
+from mock_computer.explore.points import is_read
 from mock_computer.faults.rule import FaultRule
 from mock_computer.faults.strike import Strike
 from mock_computer.harness.history import secret_use
@@ -83,6 +84,9 @@ class LeaseExpires(Incident):
     name = "expire_lease"
     story = "the sandbox's lease expired before {request}"
     turn_story = "the sandbox's lease expired during {turn}"
+
+    def suits(self, request: RequestEntry) -> bool:
+        return super().suits(request) and not is_read(request)  # only a write can tell
 
 
 class SandboxLost(Incident):

@@ -11,7 +11,7 @@ import pytest
 from mock_computer import MockComputer
 from mock_computer.harness.causing import Incident
 from tests.harness.inspector.watching import Watcher, overview
-from tests.support import CUT, ROOT, Session, admin, bearer, ok, problem, types
+from tests.support import CUT, ROOT, Session, admin, bearer, eventually, ok, problem, types
 
 THREE_STEPS = "steps: [step: one, step: two, step: three]"
 STATIC = ROOT / "mock_computer/harness/inspector/static"
@@ -133,7 +133,7 @@ def test_an_open_request_is_reported_until_it_ends(project, session, watcher):
         total = 2 + len(list(events))
     (row,) = watcher.news()["requests"]
     assert (row["outcome"], row["stream"]) == ("answered", {"cursor": None, "events": total})
-    assert watcher.news()["requests"] == []
+    eventually(lambda: watcher.news()["requests"] == [])  # its handler can outlive the answer
 
 
 def test_a_long_log_comes_in_pages(session, watcher):
