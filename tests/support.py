@@ -51,13 +51,21 @@ def types(events):
     return [event["type"] for event in events]
 
 
-def eventually(condition, seconds=10):
+def eventually(condition, seconds=30):
     """For what only the operating system can tell, such as that a process is gone."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "the condition never came true"
         time.sleep(0.01)
     return value
+
+
+def with_growing_timeout(attempt, got_far_enough, first=0.25):
+    """For a real timeout that must expire, but only after some work. A busy machine gets longer."""
+    for factor in (1, 4, 16):
+        if got_far_enough(result := attempt(first * factor)):
+            return result
+    raise AssertionError(f"No attempt got far enough: {result}")
 
 
 def alive(pid):
@@ -177,6 +185,14 @@ class Session:
         body = {"command": command, **fields}
         with stream(self.http, f"{self.root}/exec", method="POST", json=body) as opened:
             return list(opened)
+
+    def exec_until_timeout(self, command, lines=1):
+        """The events of a command that prints so many lines, and is then timed out."""
+        return with_growing_timeout(
+            lambda seconds: self.exec_events(command, timeout_ms=int(seconds * 1000)),
+            lambda events: types(events).count("stdout") == lines,
+            first=0.5,
+        )
 
     def sh(self, command, **fields):
         """The output of a command that must succeed."""

@@ -13,6 +13,7 @@ from fastapi import FastAPI
 
 from mock_computer import AdminError, MockComputer, StartError, create_app
 from mock_computer.faults.rule import effects
+from tests.harness.wire import leave_unanswered
 from tests.support import (
     CLEAN_ENV,
     DAEMON,
@@ -146,9 +147,8 @@ def test_refusals_are_ours(http, session):
 
 def test_a_client_that_leaves_is_noticed(project, session_v2):
     turn = session_v2.start(HELD)
-    with pytest.raises(httpx.ReadTimeout):
-        held = f"{session_v2.agent}/turns/{turn['turn_id']}?wait_seconds=25"
-        project.http.get(held, timeout=httpx.Timeout(30, read=0.2))
+    held = f"{session_v2.agent}/turns/{turn['turn_id']}?wait_seconds=25"
+    leave_unanswered(project, "agent.wait", "GET", held)
     eventually(lambda: outcomes(project, "agent.wait") == ["lost"])
 
     with session_v2.stream() as events:
@@ -167,8 +167,7 @@ def test_faults_that_need_no_socket_strike(project, session):
     assert project.http.get("/sessions").status_code == 502
 
     project.fault("sessions.list", "hang")
-    with pytest.raises(httpx.ReadTimeout):
-        project.http.get("/sessions", timeout=httpx.Timeout(30, read=0.2))
+    leave_unanswered(project, "sessions.list", "GET", "/sessions")
     eventually(lambda: outcomes(project, "sessions.list") == ["answered", "lost"])
 
     session.run("[scenario:duplicate-events]")

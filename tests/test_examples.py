@@ -44,10 +44,9 @@ def test_the_correct_client_stands_a_fault_on_every_third_request(
 @pytest.mark.parametrize(
     ("operation", "effect"), [("agent.run", "hang"), ("agent.events", "stall_stream")]
 )
-def test_the_correct_client_stands_silence(project, operation, effect, monkeypatch):
-    monkeypatch.setattr(Session, "patience", 0.5)
+def test_the_correct_client_stands_silence(project, operation, effect):
     project.fault(operation, effect)
-    project.http.timeout = 0.5
+    project.http.timeout = Session.patience
     assert_all_is_well(project)
 
 

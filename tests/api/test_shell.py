@@ -312,19 +312,22 @@ class TestState:
 class TestProcesses:
     def test_a_timeout_is_only_an_error_and_keeps_the_output(self, session):
         session.sh("export A=kept")
-        events = session.exec_events("printf partial; sleep 300", timeout_ms=300)
+        events = session.exec_until_timeout("printf partial; sleep 300")
         assert (types(events), lines(events)) == (["init", "stdout", "error"], ["partial"])
         assert events[-1]["error"]["ename"] == "Timeout"
-        assert events[-1]["error"]["evalue"] == "command timed out after 300 ms"
         assert session.sh("echo $A") == "kept"
 
+    def test_a_timeout_says_how_long_it_was(self, session):
+        events = session.exec_events("sleep 300", timeout_ms=30)
+        assert events[-1]["error"]["evalue"] == "command timed out after 30 ms"
+
     def test_a_timed_out_subshell_does_nothing_more(self, session):
-        command = "(sleep 1; touch a) & echo $!; wait"
-        all_end(lines(session.exec_events(command, timeout_ms=200)))
+        command = "(sleep 300; touch a) & echo $!; wait"
+        all_end(lines(session.exec_until_timeout(command)))
         assert not (files(session) / "a").exists()
 
     def test_a_timeout_kills_every_descendant(self, session):
-        all_end(lines(session.exec_events(f"{EVERY_JOB}\nsleep 300", timeout_ms=700)))
+        all_end(lines(session.exec_until_timeout(f"{EVERY_JOB}\nsleep 300", lines=len(JOBS))))
 
     @pytest.mark.parametrize("timeout_ms", [None, 0, 60_000, 2**63 - 1])
     def test_a_timeout_ignores_the_projects_clock(self, session, project, timeout_ms):

@@ -9,7 +9,7 @@ import pytest
 
 from tests.explore.reports import explore, found, outcomes
 from tests.harness.wire import needs
-from tests.support import all_end, cli, eventually
+from tests.support import all_end, cli, eventually, with_growing_timeout
 from tests.testing.commands import BLIND_RETRY, paste, script, started
 
 pytestmark = needs("curl")
@@ -166,8 +166,14 @@ def test_a_harm_that_was_seen_is_confirmed_even_after_the_budget(tmp_path):
         call /sessions >/dev/null && { call /sessions/a -X DELETE; exit; }
         echo >>leaks; [ "$(wc -l <leaks)" = 2 ] && sleep 600; exit 1
     """)
-    flags = ["--budget", "8s", "--jobs", 1, "--only", "sessions.list", "--family", "network"]
-    done = explore(*flags, command=command, cwd=tmp_path)
+    flags = ["--jobs", 1, "--only", "sessions.list", "--family", "network"]
+    leaks = tmp_path / "leaks"
+
+    def attempt(seconds):
+        leaks.write_text("")
+        return explore(*flags, "--budget", seconds, command=command, cwd=tmp_path)
+
+    done = with_growing_timeout(attempt, lambda _: len(leaks.read_text()) > 2, first=5)
     assert (done.returncode, found(done)) == (1, {("session-leaked", "sessions.destroy")})
     assert len(done.report["left_out"]) == 2
 

@@ -34,7 +34,7 @@ ORDER=01890000-0000-7000-8000-000000000000
 SECRET='"secrets": {"PIN": "correct-horse-1"}'
 """
 LOST_RUN = "agent.run#1:lose_response"
-WAITS = ("--timeout", "3s")
+WAITS = ("--timeout", "5s")
 WHEN_ASKED = "until call $agent | grep -q 'needs_input\\|\"idle\"'; do sleep 0.01; done"
 STEER = """quiet $agent/steer -d '{"text": "Hurry"}'"""
 ASKING = f"create; run '[scenario:question]'; {WHEN_ASKED}"
@@ -100,7 +100,7 @@ HARMED = [
     (
         "retry-storm sessions.list",
         "sessions.list#1:outage",
-        'quiet /sessions || call "/sessions#[1-40]"; exit $?',
+        'quiet /sessions || call "/sessions#[1-200]"; exit $?',
     ),
     ("retry-too-soon sessions.create", "sessions.create#1:too_many_requests", "create || create"),
     (

@@ -100,7 +100,7 @@ def all_three_end(folder):
 
 
 def test_a_hanging_command_is_timed_out_and_its_processes_are_ended(tmp_path):
-    done = cli("sweep", "--timeout", "1500ms", "--max-cases", 1, "--", *script(HANGS), cwd=tmp_path)
+    done = cli("sweep", "--timeout", "5s", "--max-cases", 1, "--", *script(HANGS), cwd=tmp_path)
     assert (done.returncode, "the command timed out (1 case)" in done.stdout) == (1, True)
     all_three_end(tmp_path)
 

@@ -8,7 +8,17 @@ import pytest
 from mock_computer import AdminError, MockComputer
 from mock_computer.domain.operations import OPERATIONS
 from tests.harness.wire import curl, fired, needs, raw_request, turns
-from tests.support import CUT, Session, admin, eventually, ok, problem, serving, types
+from tests.support import (
+    CUT,
+    Session,
+    admin,
+    eventually,
+    ok,
+    problem,
+    serving,
+    types,
+    with_growing_timeout,
+)
 
 GOAL = {"goal": "Pay the invoice"}
 LOSSES = pytest.mark.parametrize(("effect", "started"), [("lose_response", 1), ("lose_request", 0)])
@@ -62,18 +72,27 @@ def test_a_reset_fails_nodes_fetch(project, session):
         ("lose_request", {}, 52, "", 0),
         ("error", {"status": 502}, 0, "502 Bad Gateway\n", 0),
         ("delay", {"by": "10ms"}, 0, r'\{"task_id".*\}', 1),
-        ("hang", {}, 28, "", 1),
         ("truncate", {"after_bytes": 5}, 18, r'\{"tas', 1),
         ("fragment", {"bytes": 50}, 0, r'\{"task_id".*\}', 1),
     ],
 )
 def test_what_curl_sees(project, session, effect, options, exit_code, output, started):
     project.fault("agent.run", effect, **options)
-    patience = ["--max-time", "0.3"] if effect == "hang" else []
-    done = curl(project, f"{session.agent}/run", "-d", '{"goal": "Pay"}', *patience)
+    done = curl(project, f"{session.agent}/run", "-d", '{"goal": "Pay"}')
     assert done.returncode == exit_code
     assert re.fullmatch(output, done.stdout)
     assert len(turns(session)) == started
+
+
+@needs("curl")
+def test_curl_times_out_on_a_hang(project, session):
+    project.fault("agent.run", "hang", times="always")
+    request = (f"{session.agent}/run", "-d", '{"goal": "Pay"}')
+    done = with_growing_timeout(
+        lambda seconds: curl(project, *request, "--max-time", str(seconds)),
+        lambda _: turns(session),
+    )
+    assert (done.returncode, done.stdout) == (28, "")
 
 
 @pytest.mark.parametrize("effect", ["lose_response", "lose_request"])

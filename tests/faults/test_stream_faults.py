@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import httpx
 import pytest
 
-from tests.harness.wire import curl, fired, needs
-from tests.support import CUT, Session, eventually, ok, problem, types
+from tests.harness.wire import assert_silent, curl, fired, leave_unanswered, needs, raw_request
+from tests.support import CUT, Session, eventually, ok, problem, types, with_growing_timeout
 
 KINDS = ["agent.events", "agent.events.v2", "author.events", "author.events.v2", "control.events"]
 resumable = pytest.mark.parametrize("feed", KINDS, indirect=True)
@@ -33,10 +33,16 @@ class Feed:
     def fault(self, effect, **options):
         self.session.project.fault(self.operation, effect, **options)
 
-    def open(self, cursor=0, **options):
+    def open(self, cursor=0):
         method, body = ("POST", {"command": self.command}) if self.command else ("GET", None)
         headers = {"Last-Event-ID": str(cursor)}
-        return self.session.http.stream(method, self.path, json=body, headers=headers, **options)
+        return self.session.http.stream(method, self.path, json=body, headers=headers)
+
+    def request(self):
+        """For a raw socket: the method, the path and the body."""
+        if self.command:
+            return "POST", self.path, {"command": self.command}
+        return "GET", f"{self.path}?last_event_id=0"
 
     def pieces(self, cursor=0, copies=1):
         pieces, body = [], b""
@@ -115,13 +121,14 @@ def test_a_resuming_client_always_gets_on(feed):
 @pytest.mark.mock_computer(keepalive="10ms")
 def test_stall_stream_is_silent_even_of_keep_alives(feed):
     feed.fault("stall_stream", after_events=1)
-    with feed.open(timeout=0.3) as response:
-        pieces, body = response.iter_raw(), b""
-        while not events_in(body):
-            body += next(pieces)
-        with pytest.raises(httpx.ReadTimeout):
-            next(pieces)
-    assert (len(events_in(body)), body[-3:]) == (1, b"}\n\n")
+    with raw_request(feed.session.project, *feed.request()) as connection:
+        received = b""
+        while not (events_in(received) and received.endswith(b"\r\n")):  # which ends a chunk
+            piece = connection.recv(65536)
+            assert piece, received
+            received += piece
+        assert_silent(connection)
+    assert (len(events_in(received)), received[-5:]) == (1, b"}\n\n\r\n")
 
 
 def test_duplicate_events(feed):
@@ -169,14 +176,17 @@ def test_truncate_counts_a_streams_bytes(feed):
     assert feed.read_until_cut() == whole[:100]
 
 
-@pytest.mark.parametrize(
-    ("effect", "error"),
-    [("lose_request", CUT), ("lose_response", CUT), ("hang", httpx.ReadTimeout)],
-)
-def test_a_stream_that_never_starts(feed, effect, error):
+@pytest.mark.parametrize("effect", ["lose_request", "lose_response"])
+def test_a_stream_that_is_lost_before_it_starts(feed, effect):
     feed.fault(effect)
-    with pytest.raises(error), feed.open(timeout=0.05 if effect == "hang" else 10):
+    with pytest.raises(CUT), feed.open():
         pytest.fail("The headers arrived.")
+    assert events_in(feed.read())
+
+
+def test_a_stream_that_hangs_before_it_starts(feed):
+    feed.fault("hang")
+    leave_unanswered(feed.session.project, feed.operation, *feed.request())
     assert events_in(feed.read())
 
 
@@ -230,9 +240,14 @@ def test_a_live_stream_is_cut_when_the_event_comes(project, session):
 )
 def test_a_command_runs_to_its_end_under_a_fault(project, session, rule):
     project.fault("exec", **rule)
-    body = {"command": "until [ -e attachments/go ]; do sleep 0.01; done; seq 99999; echo 1 >done"}
-    with pytest.raises(httpx.HTTPError):
-        session.http.post(f"{session.root}/exec", json=body, timeout=0.2).raise_for_status()
+    command = "touch began; until [ -e attachments/go ]; do sleep 0.01; done; seq 99999; touch done"
+    path, body = f"{session.root}/exec", {"command": command}
+    if rule["effect"] in ("stall_stream", "hang"):
+        with raw_request(project, "POST", path, body):
+            eventually(lambda: session.http.get(f"{session.v1}/files?path=began").is_success)
+    else:
+        with pytest.raises((*CUT, httpx.HTTPStatusError)):
+            session.http.post(path, json=body).raise_for_status()
     ok(session.http.put(f"{session.v1}/files?path=go", content=b"go"))
     assert eventually(lambda: session.http.get(f"{session.v1}/files?path=done").is_success)
 
@@ -250,9 +265,13 @@ def test_a_command_runs_to_its_end_under_a_fault(project, session, rule):
 def test_what_curl_sees(project, session, effect, options, exit_code, positions):
     session.run()
     ids = [event["event_id"] for event in session.follow()]
-    project.fault("agent.events", effect, **options)
-    patience = ["--max-time", "0.5"] if effect == "stall_stream" else []
-    done = curl(project, f"{session.agent}/events?last_event_id={ids[-4]}", *patience)
+    project.fault("agent.events", effect, times="always", **options)
+    path = f"{session.agent}/events?last_event_id={ids[-4]}"
+    done = with_growing_timeout(
+        lambda seconds: curl(project, path, "--max-time", str(seconds)),
+        lambda done: len(ids_in(done.stdout.encode())) >= len(positions),
+        first=0.5 if effect == "stall_stream" else 20,
+    )
     assert done.returncode == exit_code
     assert ids_in(done.stdout.encode()) == [ids[position - 4] for position in positions]
 

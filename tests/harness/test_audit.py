@@ -5,7 +5,7 @@ import httpx
 import pytest
 
 from mock_computer import MockComputer
-from tests.harness.wire import fired, raw_request
+from tests.harness.wire import fired, leave_unanswered, raw_request
 from tests.support import CUT, Session, admin, ok, serving, stream
 
 ERRORS = {"blind-run-retry", "secret-in-text"}
@@ -16,13 +16,11 @@ def found(project):
     return [finding["rule"] for finding in project.audit()]
 
 
-def send_run(session, key=None, timeout=10):
+def send_run(session, key=None):
     """Whatever comes of it."""
     headers = {"Idempotency-Key": key} if key else {}
     with suppress(httpx.TransportError):
-        session.http.post(
-            f"{session.agent}/run", json={"goal": "Pay"}, headers=headers, timeout=timeout
-        )
+        session.http.post(f"{session.agent}/run", json={"goal": "Pay"}, headers=headers)
     session.project.advance(0)
 
 
@@ -167,7 +165,11 @@ def test_a_finding_points_into_the_journal_and_names_the_fix(project, any_sessio
 )
 def test_which_answers_are_indefinite(project, session, rule, is_blind):
     project.fault("agent.run", **rule)
-    send_run(session, timeout=0.1 if rule["effect"] in ("hang", "delay") else 10)
+    if rule["effect"] in ("hang", "delay"):
+        leave_unanswered(project, "agent.run", "POST", f"{session.agent}/run", {"goal": "Pay"})
+        project.advance(0)
+    else:
+        send_run(session)
     send_run(session)
     assert found(project) == ["blind-run-retry"] * is_blind
 

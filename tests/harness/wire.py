@@ -2,6 +2,7 @@
 
 import json
 import re
+import select
 import shutil
 import socket
 import subprocess
@@ -48,6 +49,19 @@ def raw_request(project, method, path, body=None):
     connection = _connect(project.url)
     connection.sendall(_encoded(project, method, path, body))
     return connection
+
+
+def assert_silent(connection):
+    """Nothing more arrives for a while. A slow machine can't make this fail."""
+    assert select.select([connection], [], [], 0.2)[0] == [], connection.recv(65536)
+
+
+def leave_unanswered(project, operation, method, path, body=None):
+    """Hangs up on a request that the server has taken, and hasn't answered."""
+    count = len(project.journal(operation=operation)) + 1
+    with raw_request(project, method, path, body) as connection:
+        assert len(project.journal(operation=operation, count=count, timeout=30)) == count
+        assert_silent(connection)
 
 
 def back_to_back(project, first, second):

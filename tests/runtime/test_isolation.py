@@ -14,7 +14,7 @@ from mock_computer.domain.problems import Problem
 from mock_computer.runtime.disk import Disk
 from mock_computer.runtime.secrets_file import SecretsFile
 from mock_computer.runtime.shell import IsolationError, Shells
-from tests.support import Session, alive, all_end
+from tests.support import Session, alive, all_end, with_growing_timeout
 
 SESSIONS = "/var/lib/sandbox/sessions"
 
@@ -185,7 +185,10 @@ class TestIsolated:
         assert all(map(alive, spared))
 
     def test_a_timeout_reaches_into_the_jail(self, jails):
-        printed = jails.run(jails.open("a"), "setsid sleep 300 & echo $!; wait", timeout_ms=500)
+        shell, script = jails.open("a"), "setsid sleep 300 & echo $!; wait"
+        printed = with_growing_timeout(
+            lambda seconds: jails.run(shell, script, timeout_ms=int(seconds * 1000)), bool
+        )
         all_end([printed])
 
     def test_an_ended_session_leaves_no_temporary_file(self, jails):

@@ -57,7 +57,7 @@ class TestWhereEnvironmentsAreHidden:
 
     def test_a_timeout_ends_this_commands_jobs_only(self, session):
         earlier = session.sh(EVERY_JOB).split()
-        events = session.exec_events(f"{DAEMON}\nsleep 300", timeout_ms=2000)
+        events = session.exec_until_timeout(f"{DAEMON}\nsleep 300")
         all_end([event["text"] for event in events if event["type"] == "stdout"])
         assert all(map(alive, earlier))
 

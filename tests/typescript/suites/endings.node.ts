@@ -27,7 +27,7 @@ void test(
 
 void test(
   "times out",
-  { timeout: 2000 },
+  { timeout: 5000 },
   withProject(async (project) => {
     await createSession(project);
     await project.nextTurn({ timeout: "1m" }).catch(forever);

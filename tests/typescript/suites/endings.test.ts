@@ -20,7 +20,7 @@ test("throws", async ({ mockComputer }) => {
   throw new DOMException("Broken", "AbortError");
 });
 
-test("times out", { timeout: 2000 }, async ({ mockComputer }) => {
+test("times out", { timeout: 5000 }, async ({ mockComputer }) => {
   await createSession(mockComputer);
   await forever();
 });
