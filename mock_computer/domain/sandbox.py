@@ -258,6 +258,14 @@ class Sandbox(Record):
         return self.created_at + options.max_age if ages else None
 
     @property
+    def stop_for_age(self) -> int | None:
+        return None if self.deadline is None else self.deadline - STOP_BEFORE_DEADLINE
+
+    def grow_older(self, by: int) -> None:
+        self.created_at -= by
+        self._set_timers()
+
+    @property
     def stop_at(self) -> int | None:
         busy = any(session.keeps_awake for session in self.sessions.values())
         return self._stop_time(held=busy or self.state in ("pending", "paused"))
@@ -266,8 +274,8 @@ class Sandbox(Record):
         if self.idle_timeout is None or self.state in ("failed", "released", *_WINDING_DOWN):
             return None
         times = [] if held else [self.active_at + self.idle_timeout]
-        if deadline := self.deadline:
-            times.append(deadline - STOP_BEFORE_DEADLINE)
+        if (for_age := self.stop_for_age) is not None:
+            times.append(for_age)
         return min(times, default=None)
 
     def _set_timers(self) -> None:

@@ -1,11 +1,20 @@
 """A project's armed fault rules, and which of them strikes a request."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import count
-from typing import Any
+from itertools import count, filterfalse
+from typing import Any, Protocol
 
 from mock_computer.domain.session import Session
 from mock_computer.faults.rule import FaultRule
+
+
+class Request(Protocol):
+    @property
+    def known_session(self) -> Session | None: ...
+
+    @property
+    def sent_text(self) -> str: ...
 
 
 @dataclass(eq=False, slots=True)
@@ -17,10 +26,17 @@ class ArmedFault:
     struck: int = 0
     fired: int = 0  # strikes that changed what the client got
 
-    def matches(self, operation: str, name: str | None, session: Session | None) -> bool:
+    def matches(self, operation: str, name: str | None, request: Request) -> bool:
+        """`name` is that of the session which the request asks for."""
+        rule = self.rule
         # A scenario's rule leaves other sessions alone, and still reaches routes that have none.
-        foreign = self.owner and name and session is not self.owner
-        return not foreign and self.rule.session in (None, name) and self.rule.covers(operation)
+        if self.owner and name and request.known_session is not self.owner:
+            return False
+        return (
+            rule.session in (None, name)
+            and rule.covers(operation)
+            and (rule.contains is None or rule.contains in request.sent_text)
+        )
 
     @property
     def is_spent(self) -> bool:
@@ -48,26 +64,25 @@ class ArmedFaults:
     def clear(self) -> None:
         self.all, self.unspent = [], []
 
-    def remove(self, number: int) -> None:
-        self.all = [armed for armed in self.all if armed.number != number]
-        self.unspent = [armed for armed in self.unspent if armed.number != number]
+    def remove(self, is_chosen: Callable[[ArmedFault], bool]) -> None:
+        self.all = list(filterfalse(is_chosen, self.all))
+        self.unspent = list(filterfalse(is_chosen, self.unspent))
 
     def disarm(self, owner: Session) -> None:
         if owner not in self._owners:
             return
         self._owners.remove(owner)
-        self.all = [armed for armed in self.all if armed.owner is not owner]
-        self.unspent = [armed for armed in self.unspent if armed.owner is not owner]
+        self.remove(lambda armed: armed.owner is owner)
 
     def take(
-        self, operation: str, name: str | None, session: Session | None, striking: ArmedFault | None
+        self, operation: str, name: str | None, request: Request, striking: ArmedFault | None
     ) -> ArmedFault | None:
         """Every rule that matches counts the request, and the oldest that is due strikes it.
 
         `striking` is a still older one, from elsewhere.
         """
         for armed in self.unspent:
-            if armed.matches(operation, name, session):
+            if armed.matches(operation, name, request):
                 armed.matched += 1
                 if not striking and armed.matched > armed.rule.skip:
                     striking = armed

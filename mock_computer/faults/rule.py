@@ -64,6 +64,11 @@ class FaultRule(BaseModel):
     )
     effect: str
     session: str | None = Field(default=None, description="Strikes this session only.")
+    contains: str | None = Field(
+        default=None,
+        min_length=1,
+        description="Strikes only requests with this text in their path, query or JSON body.",
+    )
     skip: Count = Field(default=0, description="Matching requests that pass first.")
     times: Annotated[Positive | Literal["always"], number_or("always")] = Field(
         default=1, description="Requests to strike."

@@ -8,7 +8,7 @@ from typing_extensions import TypeAliasType, TypedDict
 
 from mock_computer.domain.artifacts import check_filename
 from mock_computer.domain.problems import Problem, invalid
-from mock_computer.domain.times import Duration, rfc3339
+from mock_computer.domain.times import HOUR, Duration, rfc3339
 from mock_computer.faults.rule import FaultRule
 from mock_computer.harness.guards import ADMIN
 from mock_computer.harness.observing import history_of, observer_of
@@ -20,6 +20,7 @@ from mock_computer.web.routing import Routes
 
 routes = Routes("/__mock/projects/{id}", ADMIN)
 FaultInForce = TypeAliasType("FaultInForce", dict[str, Any])  # `web/schemas.py` details it
+_KIND_BY_OPTION = {"reason": "fail_sandbox", "through": "prune_history", "stops_in": "age_sandbox"}
 
 
 class AdminBody(BaseModel):
@@ -31,7 +32,7 @@ class Advance(AdminBody):
 
 
 class Incident(AdminBody):
-    kind: Literal[incidents.IncidentKind, "download"]
+    kind: Literal[incidents.IncidentKind, "age_sandbox", "download"]
     sandbox_id: str | None = None
     session: str | None = None
     filename: str | None = None
@@ -41,6 +42,9 @@ class Incident(AdminBody):
     through: int | None = Field(
         default=None, ge=1, description="For `prune_history`: the last event id to go."
     )
+    stops_in: Duration | None = Field(
+        default=None, description="For `age_sandbox`: the running time that is left. 1h by default."
+    )
 
     @model_validator(mode="after")
     def _fields_suit_kind(self) -> Self:
@@ -49,7 +53,7 @@ class Incident(AdminBody):
             raise ValueError("Only `download` takes `filename`, `text` or `base64`.")
         if self.kind == "download" and (contents != 1 or self.filename is None):
             raise ValueError("`download` needs `filename`, and either `text` or `base64`.")
-        for field, kind in (("reason", "fail_sandbox"), ("through", "prune_history")):
+        for field, kind in _KIND_BY_OPTION.items():
             if self.kind != kind and getattr(self, field) is not None:
                 raise ValueError(f"Only `{kind}` takes `{field}`.")
         return self
@@ -143,8 +147,17 @@ async def list_faults(call: Call) -> ArmedFaults:
 
 
 @routes.add("DELETE /faults", "admin.faults.clear", status=204)
-async def clear_faults(call: Call) -> None:
-    history_of(call).faults.clear()
+async def clear_faults(call: Call, operation: str | None = None) -> None:
+    """All rules, or those that were armed with exactly this `operation`."""
+    faults = history_of(call).faults
+    if operation is None:
+        faults.clear()
+        return
+    armed_with = dict.fromkeys(armed.rule.operation for armed in faults.all)
+    if operation not in armed_with:
+        listed = ", ".join(f"`{name}`" for name in armed_with) or "none"
+        raise invalid("operation", f"must be that of an armed rule. There are: {listed}.")
+    faults.remove(lambda armed: armed.rule.operation == operation)
 
 
 @routes.add("POST /incidents", "admin.incidents.cause")
@@ -155,6 +168,9 @@ async def cause_incident(call: Call, body: Incident) -> Happened:
         sandbox = call.project.sandbox(body.sandbox_id or sandbox.id)
     session = None if body.session is None else sandbox.session(body.session)
     happened = Happened(kind=body.kind, sandbox_id=sandbox.id)
+    if body.kind == "age_sandbox":
+        incidents.age(sandbox, HOUR if body.stops_in is None else body.stops_in)
+        return happened
     if body.kind != "download":
         incidents.cause(body.kind, sandbox, session, reason=body.reason, through=body.through)
         return happened

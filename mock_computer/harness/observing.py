@@ -94,7 +94,7 @@ class Observer:
             for faults in (self.imposed_faults, self.history.faults):
                 if faults.unspent and not entry.rule:
                     name = session_asked_for(call)
-                    armed = faults.take(operation.name, name, call.known_session, armed)
+                    armed = faults.take(operation.name, name, call, armed)
         entry.rule = armed.rule if armed else None
         self.history.changed.emit()
         if armed is None:

@@ -5,6 +5,7 @@ from typing import Literal
 from mock_computer.domain.problems import Problem, invalid
 from mock_computer.domain.sandbox import Sandbox
 from mock_computer.domain.session import Session
+from mock_computer.domain.times import format_duration
 
 IncidentKind = Literal[
     "restart_services",
@@ -63,3 +64,18 @@ def cause(
             log.pruned_through = max(log.pruned_through, through or log.latest_id)
         case "fail_handoff" if session:
             session.control.next_handoff_fails = True
+
+
+def age(sandbox: Sandbox, stops_in: int) -> None:
+    """No `IncidentKind`, since those can strike any sandbox, and so suit scenarios too."""
+    if (stop := sandbox.stop_for_age) is None or sandbox.stop_at is None:
+        raise Problem(
+            "invalid-transition",
+            "Only a live sandbox with a deadline can age. Name one that was made with a "
+            "`create_id`, in a project with `lifecycle`.",
+            status=409,
+        )
+    if stops_in > (left := stop - sandbox.clock.now()):
+        raise invalid("stops_in", f"must be at most the {format_duration(left)} that it has left.")
+    sandbox.world.incident_caused.emit("age_sandbox", sandbox, None)
+    sandbox.grow_older(left - stops_in)

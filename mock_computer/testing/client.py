@@ -62,8 +62,10 @@ class Project:
     def fault(self, operation: str, effect: str, **options: object) -> None:
         self._call("POST", "/faults", json={"operation": operation, "effect": effect, **options})
 
-    def clear_faults(self) -> None:
-        self._call("DELETE", "/faults")
+    def clear_faults(self, operation: str | None = None) -> None:
+        """Disarms all rules, or those that were armed with exactly this operation."""
+        chosen = {} if operation is None else {"operation": operation}
+        self._call("DELETE", "/faults", params=chosen)
 
     def incident(self, kind: str, **options: object) -> None:
         self._call("POST", "/incidents", json={"kind": kind, **options})

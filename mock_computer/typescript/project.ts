@@ -85,8 +85,10 @@ class Project {
     await this.#admin.call("POST /projects/{id}/faults", { path: this.#path, json });
   }
 
-  async clearFaults(): Promise<void> {
-    await this.#admin.call("DELETE /projects/{id}/faults", { path: this.#path });
+  /** Disarms all rules, or those that were armed with exactly this operation. */
+  async clearFaults(operation?: OperationPattern): Promise<void> {
+    const query = operation === undefined ? {} : { operation };
+    await this.#admin.call("DELETE /projects/{id}/faults", { path: this.#path, query });
   }
 
   /** Strikes the first Computer, or the sandbox that is named. */

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote_plus
 
 from starlette.requests import Request
 from starlette.responses import Response
@@ -84,6 +86,12 @@ class Call(Request):
         scheme, _, token = self.header(b"authorization").partition(" ")
         return token.strip() if scheme.lower() == "bearer" else ""
 
+    @cached_property
+    def sent_text(self) -> str:
+        """The path, the query and the strings of a JSON body, without their escapes."""
+        query = unquote_plus(self.scope["query_string"].decode("latin-1"))
+        return "\0".join([self.scope["path"], query, *_strings_in(self.payload)])
+
     @property
     def known_project(self) -> Project | None:
         return self.__dict__.get("project")
@@ -136,3 +144,11 @@ class Call(Request):
 
     async def json(self) -> Any:
         return self.payload
+
+
+def _strings_in(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for member in value.values() if isinstance(value, dict) else value:
+            yield from _strings_in(member)

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from mock_computer import AdminError
 from tests.api.sdk import Sdk, refusal
 from tests.support import ok, problem
 
@@ -167,3 +168,29 @@ def test_an_edit_needs_the_current_etag_and_an_allowed_value(computer):
     for value in (59, DAY + 1, "60", None):
         refusal(set_timeout(sandbox, value), 400)
     assert sandbox.read()["lifecycle"]["idle_timeout_seconds"] == DAY
+
+
+def test_one_sandbox_can_be_aged_while_the_next_is_fresh(project):
+    sdk = Sdk(project)
+    old = sdk.create(create_id="old", timeout=DAY)
+    project.incident("age_sandbox", sandbox_id=old.sandbox.id)
+    fresh = sdk.provision(create_id="fresh", timeout=DAY)
+    terms = [sandbox.read()["lifecycle"] for sandbox in (old.sandbox, fresh)]
+    assert [(seconds(each["stop_at"]), seconds(each["deadline"])) for each in terms] == [
+        (HOUR, HOUR + 12 * 60),
+        (DAY, 7 * DAY),
+    ]
+    project.incident("age_sandbox", sandbox_id=old.sandbox.id, stops_in="90s")
+    assert_stops_in(old, 90)
+    assert fresh.read()["status"]["state"] == "Running"
+
+
+def test_a_sandbox_that_cant_age_so_is_left_as_it_was(project, computer):
+    before = computer.sandbox.read()
+    with pytest.raises(AdminError, match="made with a `create_id`"):
+        project.incident("age_sandbox")
+    with pytest.raises(AdminError, match="`stops_in` must be at most the 10068m"):
+        project.incident("age_sandbox", sandbox_id=computer.sandbox.id, stops_in="168h")
+    with pytest.raises(AdminError, match="Only `age_sandbox` takes `stops_in`"):
+        project.incident("stop_sandbox", sandbox_id=computer.sandbox.id, stops_in="1h")
+    assert computer.sandbox.read() == before

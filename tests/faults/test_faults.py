@@ -1,3 +1,4 @@
+import json
 import re
 import subprocess
 import time
@@ -193,6 +194,40 @@ def test_always_lasts_until_faults_are_cleared(project, http):
     assert (statuses(http, 1), fired(project)) == ([200], [])
 
 
+def test_the_rules_of_one_operation_can_be_cleared_alone(project, http):
+    for operation in ("sessions.list", "sessions.*", "sessions.list"):
+        project.fault(operation, "error", status=502 + ("*" in operation), times="always")
+    for unarmed in ("sessions.get", ""):
+        with pytest.raises(AdminError, match=re.escape("are: `sessions.list`, `sessions.*`.")):
+            project.clear_faults(unarmed)
+    assert statuses(http, 1) == [502]
+    project.clear_faults("sessions.list")
+    assert (statuses(http, 1), fired(project)) == ([503], [1])
+
+
+def test_contains_picks_a_request_by_a_text_of_its_body(project, session):
+    project.fault("exec", "error", status=502, contains='add -A "é"', skip=1)
+    commands = ['echo add -A "é"', "echo add -A", 'echo add -A "é"', 'echo add -A "é"']
+    sent = [json.dumps({"command": command}) for command in commands]  # which escapes both
+    answers = [session.http.post(f"{session.root}/exec", content=body) for body in sent]
+    assert [answer.status_code for answer in answers] == [200, 200, 502, 200]
+
+
+@pytest.mark.parametrize("text", ["my notes/é.txt", "/sessions/b/files"])
+def test_contains_picks_a_request_by_its_path_or_query(project, http, text):
+    project.fault("files.*", "error", status=502, contains=text, times="always")
+    for name, path, status in [("a", "other.txt", 404), ("b", "my notes/é.txt", 502)]:
+        session = Session(project, name)
+        assert http.get(f"{session.v1}/files", params={"path": path}).status_code == status
+
+
+def test_a_text_that_never_came_is_named_as_a_cause(project, session):
+    project.fault("agent.run", "hang", contains="goal")  # a field's name is no text of the body
+    session.run("Pay")
+    [finding] = project.audit()
+    assert (finding["rule"], "`contains`" in finding["message"]) == ("unused-fault", True)
+
+
 def test_all_matching_rules_count_and_the_oldest_strikes(project, http):
     project.fault("sessions.list", "error", status=502)
     project.fault("sessions.*", "error", status=503)
@@ -243,6 +278,7 @@ def test_the_admin_api_is_never_struck(project):
         ("agent.run", "hang", {"times": 0}, "times"),
         ("agent.run", "hang", {"times": "alwys"}, "always"),
         ("agent.run", "hang", {"skip": -1}, "skip"),
+        ("agent.run", "hang", {"contains": ""}, "contains"),
         ("agent.run", "fragment", {"bytes": 0}, "bytes"),
     ],
 )

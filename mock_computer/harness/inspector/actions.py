@@ -95,7 +95,7 @@ async def create_session(call: Call, body: NewSession) -> Place:
     f"DELETE {HISTORY}/faults/{{fault}}", "admin.internal.disarm", status=204, documented=False
 )
 async def remove_fault(call: Call, fault: int) -> None:
-    named_observer(call).history.faults.remove(fault)
+    named_observer(call).history.faults.remove(lambda armed: armed.number == fault)
 
 
 @routes.add(f"POST {SESSION}/run", "admin.internal.run", documented=False)

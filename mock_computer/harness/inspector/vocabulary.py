@@ -21,6 +21,7 @@ INCIDENTS = {
     "stop_sandbox": "The Computer is saved and its sandbox released, as when it is idle.",
     "lose_sandbox": "The sandbox and its sessions are gone, without a save.",
     "fail_sandbox": "The sandbox fails, and its sessions are gone without a save.",
+    "age_sandbox": "The sandbox is suddenly near the end of its running time.",
     "spend_limit": "The project's money runs out: turns end, and new ones get 403.",
     "prune_history": "The session's events so far are hidden, and an older cursor gets 410.",
     "fail_handoff": "The next time that a person hands control back, the handoff fails.",

@@ -7,6 +7,7 @@ from mock_computer import MockComputer
 from mock_computer.harness import archive
 from mock_computer.harness.inspector import feed
 from mock_computer.harness.inspector.vocabulary import INCIDENTS, INCIDENTS_OF_A_SESSION
+from tests.api.sdk import Sdk
 from tests.harness.inspector.watching import Watcher, overview
 from tests.support import Session, admin, bearer, ok, problem
 
@@ -114,7 +115,14 @@ def test_requests_that_lead_to_no_project_are_listed_apart():
         assert "mistyped" not in str(shown) and "unread" not in str(shown)
 
 
-@pytest.mark.parametrize("kind", INCIDENTS)
+def test_aging_leaves_a_mark(project):
+    sandbox = Sdk(project).provision(create_id="c")
+    watcher = Watcher(project, "")
+    project.incident("age_sandbox", sandbox_id=sandbox.id)
+    assert ("incident", "age_sandbox") in watcher.marks()
+
+
+@pytest.mark.parametrize("kind", [kind for kind in INCIDENTS if kind != "age_sandbox"])
 def test_every_incident_leaves_a_mark_where_it_strikes(project, session, kind):
     Session(project, "other")
     session.play("steps: [step: Before]")

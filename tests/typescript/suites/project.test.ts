@@ -54,6 +54,9 @@ describe("a project", () => {
 
   test("clears faults", async ({ mockComputer: project }) => {
     await project.fault("*", "lose_request", { times: "always" });
+    await project.fault("sessions.list", "error", { status: 502, times: "always" });
+    await project.clearFaults("*");
+    expect((await project.fetch("/sessions")).status).toBe(502);
     await project.clearFaults();
     expect((await project.fetch("/sessions")).status).toBe(200);
   });

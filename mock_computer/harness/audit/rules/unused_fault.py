@@ -30,4 +30,5 @@ def _why(armed: ArmedFault) -> str:
             "An older rule took the request that it was due for, since every rule that matches "
             f"counts a request. To strike the next one, give it `skip: {armed.matched}`."
         )
-    return "Check its operation, session and skip against the journal."
+    text = ", `contains`" if rule.contains else ""
+    return f"Check its operation, session{text} and skip against the journal."

@@ -76,7 +76,7 @@ function rule() {
   const fields = {};
   for (const [name, value] of new FormData(form)) {
     const text = value.trim();
-    const isNumber = /^\d{1,15}$/.test(text) && name !== "body" && name !== "gate";
+    const isNumber = /^\d{1,15}$/.test(text) && !["body", "contains", "gate"].includes(name);
     if (name === "scoped") fields.session = view.place.name;
     else if (form.elements[name].type === "checkbox") fields[name] = true;
     else if (text) fields[name] = isNumber ? Number(text) : text;
