@@ -43,7 +43,7 @@ def main() -> None:
     except click.ClickException as error:
         click.echo(f"mock-computer: {error.format_message()}", err=True)
         status = error.exit_code
-    except StartError as error:
+    except (StartError, OSError) as error:  # such as a full disk under its output
         click.echo(f"mock-computer: {error}", err=True)
         status = 1
     except click.Abort:

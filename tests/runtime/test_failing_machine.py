@@ -15,7 +15,7 @@ import pytest
 from mock_computer import MockComputer
 from tests.runtime.os_error_cases import Store, orphan
 from tests.runtime.test_isolation import needs_bubblewrap
-from tests.support import CLEAN_ENV, CLI, CUT, Session, eventually, ok, problem, serving
+from tests.support import CLEAN_ENV, CLI, CUT, Session, admin, eventually, ok, problem, serving
 
 BWRAP = ["bwrap", "--die-with-parent", "--dev-bind", "/", "/"]
 REPORT = "steps: [write: {path: a.txt, text: abc}]\nresult: {artifacts: [a.txt]}"
@@ -142,6 +142,7 @@ def store_readers(session):
     return "stored object `a`", [
         partial(store.request, "GET", f"{path}?alt=media"),
         partial(store.request, "POST", f"{path}/rewriteTo/{store.bucket}/{store.prefix}b"),
+        partial(admin, session.project, "GET", "/store/a"),
     ]
 
 
@@ -160,6 +161,26 @@ def test_a_damaged_file_is_named_until_it_is_put_back(own, caplog, readers_of, s
 
     file.write_bytes(b"old bytes")
     assert all(read().is_success for read in readers)
+
+
+def test_the_agent_does_not_read_a_damaged_object(own):
+    session, root = own
+    session.project.store_write("a", b"old bytes")
+    file_with(root, b"old bytes").write_bytes(b"old ")
+    reader = Session(session.project, "reader", artifact_access="read_only")
+    ending = reader.play("steps: [read_store: {path: a, as: text}]")[-1]["payload"]
+    assert ending["terminal_reason"] == "error"
+    assert "stored object `a` is damaged" in ending["summary"]
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+@pytest.mark.parametrize("command", ["client typescript", "scenarios list"])
+def test_no_room_for_a_commands_output_gets_one_line(command):
+    with Path("/dev/full").open("w") as full:
+        streams = {"stdout": full, "stderr": subprocess.PIPE}
+        done = subprocess.run([*CLI, *command.split()], env=CLEAN_ENV, timeout=120, **streams)
+    (line,) = done.stderr.decode().splitlines()
+    assert (done.returncode, "No space left" in line) == (1, True)
 
 
 @pytest.mark.parametrize("zipped", [False, True])
