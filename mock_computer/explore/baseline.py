@@ -35,7 +35,7 @@ class Baseline:
     def says_more(self, record: Record) -> bool:
         """Whether the output may tell its reader that something went differently."""
         if not (self.output and record.output):
-            return False
+            return True  # what can't be seen may say anything
         return not record.output.is_whole or bool(self.output.novel_lines(record.output))
 
     def times_sent(self, write: RequestEntry) -> int:

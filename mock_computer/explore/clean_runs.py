@@ -92,6 +92,8 @@ async def make_clean_runs(runner: Runner, *, overlap: bool) -> CleanRuns:
             "Its output can't be compared: it varies too much, is too long, or has a binary file. "
             "Harms that show only there may be missed."
         )
+    if unheard := [label for label, baseline in baselines.items() if not baseline.output]:
+        say(f"It can't see what these tests print, and so may miss harms there: {_some(unheard)}.")
     return CleanRuns(baselines, first.timelines, seconds, can_overlap)
 
 
@@ -117,8 +119,13 @@ def _baselines(first: _Clean, second: _Clean, *, restart: bool) -> dict[str, Bas
         if (other := second.records.get(label)) and record.has_passed and other.has_passed
     }
     if skipped := [label for label in first.records if label not in baselines]:
-        names = ", ".join(skipped[:3]) + (f" and {len(skipped) - 3} more" if skipped[3:] else "")
-        say(f"Left out, since they didn't pass under one name in both clean runs: {names}.")
+        say(
+            f"Left out, since they didn't pass under one name in both clean runs: {_some(skipped)}."
+        )
     if not baselines:
         raise HostingError("No project is left to explore.")
     return baselines
+
+
+def _some(labels: list[str]) -> str:
+    return ", ".join(labels[:3]) + (f" and {len(labels) - 3} more" if labels[3:] else "")

@@ -36,6 +36,10 @@ class Harm:
     def find(self, record: Record, clean: Baseline) -> Iterable[Damage]:
         raise NotImplementedError
 
+    def may_follow(self, error: Damage, record: Record, clean: Baseline) -> bool:
+        """Whether that mistake, of a rule in `explained_by`, could have cost this harm."""
+        return True
+
     def damage(
         self, operation: str | None, story: str, fix: str, requests: Iterable[RequestEntry] = ()
     ) -> Damage:

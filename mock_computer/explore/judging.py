@@ -20,7 +20,11 @@ def finding_names() -> list[str]:
 
 
 def explained_harm(audit_rule: str) -> str | None:
-    return next((harm.name for harm in harms() if audit_rule in harm.explained_by), None)
+    return next((harm.name for harm in _costs_of(audit_rule)), None)
+
+
+def _costs_of(audit_rule: str) -> list[Harm]:
+    return [harm for harm in harms() if audit_rule in harm.explained_by]
 
 
 def judge(record: Record, clean: Baseline) -> list[Damage]:
@@ -38,7 +42,9 @@ def judge(record: Record, clean: Baseline) -> list[Damage]:
         found += (
             error
             for error in audit_errors(record)
-            if error.key not in usual and (explained_harm(error.harm), error.operation) not in shown
+            if error.key not in usual
+            and (explained_harm(error.harm), error.operation) not in shown
+            and all(cost.may_follow(error, record, clean) for cost in _costs_of(error.harm))
         )
     return list({damage.key: damage for damage in reversed(found)}.values())[::-1]
 

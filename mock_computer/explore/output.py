@@ -4,7 +4,7 @@ import json
 import os
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cached_property
@@ -44,6 +44,7 @@ class Output:
 
     lines: list[str]
     is_whole: bool = True
+    downloads: Sequence[str] = ()  # the names of the files that aren't among its lines
 
     @cached_property
     def shapes(self) -> list[str]:
@@ -66,18 +67,20 @@ def read_output(stdout: bytes, scratch: Path, received: Collection[bytes]) -> Ou
     lines = lines_of(stdout.decode(errors="replace").replace(str(scratch), "$SCRATCH"))
     paths = sorted(Path(folder, name) for folder, _, names in os.walk(scratch) for name in names)
     is_whole = len(stdout) < STDOUT_KEPT and len(paths) <= _MOST_FILES
+    downloads = []
     for path in paths[:_MOST_FILES]:
+        name = str(path.relative_to(scratch))
         if path.is_file() and os.access(path, os.R_OK):
             with path.open("rb") as file:
                 content = file.read(_LARGEST_TEXT)
             if content[:BODY_KEPT] in received:
-                continue
-            if b"\0" in content or len(content) == _LARGEST_TEXT:  # a database may say anything
+                downloads.append(name)
+            elif b"\0" in content or len(content) == _LARGEST_TEXT:  # a database may say anything
                 is_whole = False
             else:
                 text = content.decode(errors="replace")
-                lines += (f"{path.relative_to(scratch)}: {line}" for line in lines_of(text))
-    return Output(lines, is_whole)
+                lines += (f"{name}: {line}" for line in lines_of(text))
+    return Output(lines, is_whole, downloads)
 
 
 class UsualOutput:
@@ -85,6 +88,8 @@ class UsualOutput:
 
     def __init__(self, first: Output, second: Output) -> None:
         self._known = {*first.shapes, *second.shapes}
+        # A download that failed and left its file empty has told nobody.
+        self._known.update(masked(f"{name}: ") for name in first.downloads)
         # By the gaps between a line's words, and then by the places of the words that vary.
         self._templates: dict[tuple[str, ...], dict[frozenset[int], set[_Template]]] = {}
         if set(first.shapes) != set(second.shapes):

@@ -105,6 +105,8 @@ class SuiteServer:
         in_parallel = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1)) > 1
         # Where it can, each test gets the given project anew, so that the environment stays true.
         self.reused_id = None if in_parallel else given_id
+        self._is_explored = "MOCK_COMPUTER_SCRATCH" in os.environ
+        self._is_taken = False  # the reused project, by a test
         self._connect(url if given_id else self._start_server())
         if given_id and folders:
             self._call("/scenario-folders", {"paths": [str(path.resolve()) for path in folders]})
@@ -118,7 +120,15 @@ class SuiteServer:
         audited = bool(options.pop("audit", True))
         path = f"/internal/projects/{self.reused_id}/renew" if self.reused_id else "/projects"
         info = self._call(path, {"name": name[-_LONGEST_NAME:], **options})
+        self._is_taken = bool(self.reused_id)
         return ProjectUse(self, Project(self.admin, info), audited=audited)
+
+    def release_project(self) -> None:
+        """Or `explore` would judge whoever uses it next by the last test's name and verdict."""
+        if self._is_taken and self._is_explored:
+            self._is_taken = False
+            with suppress(AdminError, httpx.TransportError):
+                self.admin.call("POST", f"/internal/projects/{self.reused_id}/renew", json={})
 
     def close(self) -> None:
         self._cleanup.close()

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from mock_computer.testing.fixture import ProjectUse, SuiteServer
 
 _USE: pytest.StashKey[ProjectUse] = pytest.StashKey()
+_SERVER: pytest.StashKey[SuiteServer] = pytest.StashKey()
+_TAKE_OUTPUT = {"capsys", "capsysbinary", "capteesys", "capfd", "capfdbinary"}  # fixtures
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -34,7 +36,10 @@ def _mock_computer_server(pytestconfig: pytest.Config) -> Iterator[SuiteServer]:
     from mock_computer.testing.fixture import SuiteServer
 
     server = SuiteServer(pytestconfig.getini("mock_computer_scenarios"))
+    pytestconfig.stash[_SERVER] = server
     yield server
+    del pytestconfig.stash[_SERVER]
+    server.release_project()
     server.close()
 
 
@@ -55,7 +60,13 @@ def mock_computer(
     use.end()
 
 
-# Both hooks are of the kinds that pluggy 1.0 has: its wrappers can't raise.
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    if _SERVER in item.config.stash and "mock_computer" not in _fixtures_of(item):
+        item.config.stash[_SERVER].release_project()
+
+
+# These hooks are of the kinds that pluggy 1.0 has: its wrappers can't raise.
 @pytest.hookimpl(trylast=True)
 def pytest_runtest_call(item: pytest.Item) -> None:
     """Runs after the test itself, unless that raised."""
@@ -71,7 +82,12 @@ def pytest_runtest_makereport(
     if use := item.stash.get(_USE, None):
         if call.when == "call":
             is_captured = item.config.getoption("capture", "no") != "no"
+            is_captured = is_captured and _TAKE_OUTPUT.isdisjoint(_fixtures_of(item))
             error = call.excinfo.value if call.excinfo else None
             use.note_outcome(error, report.capstdout if is_captured else None)
         if report.failed:
             report.sections += use.sections()
+
+
+def _fixtures_of(item: pytest.Item) -> list[str]:
+    return getattr(item, "fixturenames", [])

@@ -7,6 +7,7 @@ import { createRequire } from "node:module";
 import type { Socket } from "node:net";
 import { relative, resolve } from "node:path";
 import type { TestContext } from "node:test";
+import { format } from "node:util";
 import { compileFunction } from "node:vm";
 
 /** Such as `"250ms"`, `"2s"` or `"1h30m"`. A number is seconds. */

@@ -16,6 +16,7 @@ export class AuditError extends CallersError {
 type Outcome = TestReport["outcome"];
 
 const LONGEST_NAME = 1000;
+const IS_EXPLORED = "MOCK_COMPUTER_SCRATCH" in process.env;
 
 /** One test's use of a project. */
 class ProjectUse {
@@ -23,6 +24,7 @@ class ProjectUse {
   readonly #admin: Admin;
   readonly #audited: boolean;
   readonly #server: ServerProcess | undefined;
+  readonly #printed = IS_EXPLORED ? new Printed() : undefined;
 
   constructor(admin: Admin, info: ProjectInfo, audited: boolean, server?: ServerProcess) {
     this.project = new Project(admin, info);
@@ -38,11 +40,14 @@ class ProjectUse {
   async end(outcome: Outcome | undefined): Promise<Explanation> {
     const hasFailed = outcome === "failed" || outcome === "error";
     const explanation: Explanation = {};
+    const printed = this.#printed?.end() ?? null;
     let errors: Finding[] = [];
     try {
       const path = { id: this.project.id };
-      if (outcome)
-        await this.#admin.call("POST /projects/{id}/verdict", { path, json: { outcome } });
+      if (outcome) {
+        const json = { outcome, output: printed };
+        await this.#admin.call("POST /projects/{id}/verdict", { path, json });
+      }
       const findings = await this.project.audit();
       if (outcome && this.#audited) errors = findings.filter((f) => f.severity === "error");
       if (hasFailed || errors.length > 0) {

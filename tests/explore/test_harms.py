@@ -51,6 +51,11 @@ HARMED = [
     ("false-success agent.events", "agent.events#1:end_stream@1", "create; run; finish"),
     ("false-success exec", "exec#1:drop_stream@1", "create; sh_ true; true"),
     ("false-success artifacts.zip", "artifacts.zip#1:half_body", f"{REPORT}; {SAVE}; true"),
+    (
+        "false-success artifacts.zip",
+        "artifacts.zip#1:lose_response",
+        f"{REPORT}; call /v1/sessions/a/artifacts/zip >$MOCK_COMPUTER_SCRATCH/all.zip; true",
+    ),
     ("failure-ignored agent.run", "turn#1:fail", "create; run; finish; echo Paid $RANDOM"),
     (
         "failure-ignored agent.run",
@@ -115,6 +120,18 @@ HARMED = [
 UNHARMED = {
     "looks before it resends": (LOST_RUN, "create; run || started || run; finish"),
     "means to run one goal twice": ("agent.events#1:keep_alives", "create; run; finish; run"),
+    "goes on to other work after a lost run": (
+        LOST_RUN,
+        "create; run && finish || echo Not paid; run Book && finish || echo Not booked",
+    ),
+    "goes on to the second of two like runs": (
+        "agent.run#1:lose_request",
+        "create; for _ in 1 2; do run && finish || echo Not paid; done",
+    ),
+    "marks a failure with an empty file": (
+        "agent.run#1:lose_request",
+        "create; run || touch $MOCK_COMPUTER_SCRATCH/FAILED",
+    ),
     "repeats a turn that failed": ("turn#1:fail", "create; run; succeeds || { run; succeeds; }"),
     "repeats a command that is safe": (
         "exec#1:lose_response",

@@ -110,6 +110,39 @@ def test_says_that_it_failed(mock_computer):
     assert not [case for case in outcomes(done) if "test_a_lost_run agent.run" in case]
 
 
+@pytest.mark.parametrize(("fixture", "options"), [("", ["-s"]), ("capsys", []), ("capfd", [])])
+def test_a_test_whose_output_is_hidden_is_not_taken_for_silent(tmp_path, fixture, options):
+    tests = f"""
+def test_says_that_it_failed(mock_computer, {fixture}):
+    mock_computer.http.post("/sessions", json={{"name": "a"}})
+    try:
+        send(mock_computer.http)
+    except httpx.HTTPError:
+        print("It wasn't sent.")
+    {fixture and fixture + ".readouterr()"}
+"""
+    done = explore_suite(tmp_path, tests, *AT_RUN, options=options)
+    assert (done.returncode, list(outcomes(done).values())) == (0, ["survived"] * 4)
+    assert "can't see what these tests print" in done.stderr
+
+
+def test_a_test_without_the_fixture_is_not_judged_as_the_one_before_it(tmp_path):
+    tests = """
+import os
+
+def test_with_it(mock_computer):
+    mock_computer.http.get("/sessions")
+
+def test_without_it():
+    headers = {"Authorization": f"Bearer {os.environ['MOCK_COMPUTER_TOKEN']}"}
+    with httpx.Client(base_url=os.environ["MOCK_COMPUTER_URL"], headers=headers) as http:
+        http.post("/sessions", json={"name": "a"})
+        send(http)
+"""
+    done = explore_suite(tmp_path, tests, *AT_RUN)
+    assert (done.returncode, outcomes(done)["agent.run#1:lose_request"]) == (0, "gave_up")
+
+
 def test_run_audits_the_tests_of_every_worker(tmp_path):
     (tmp_path / "test_it.py").write_text(CLIENT + SUITE)
     command = [*PYTEST, "-p", "xdist", "-n", "2"]

@@ -193,3 +193,23 @@ def test_explore_finds_a_bug_planted_in_the_example(node, printed, runner):
     done = node.run("mock-computer", "explore", "--family=agent", "--", *command)
     assert done.returncode == 1, done.stdout
     assert re.search(r"session-leaked(.|\n)*\.ts > a lost response", done.stdout), done.stdout
+
+
+@pytest.mark.parametrize(
+    ("command", "tests"),
+    [(["vitest", "run", "printing"], 7), ([*NODE, "--test", "printing.node.ts"], 3)],
+    ids=["vitest", "node:test"],
+)
+def test_explore_hears_what_a_test_prints(node, command, tests):
+    flags = ["--only=agent.run", "--family=network", "--json=report.json"]
+    done = node.run("mock-computer", "explore", *flags, "--", *command)
+    assert done.returncode == 1, done.stdout
+    report = json.loads((node.folder / "report.json").read_text())
+    lost = [case for case in report["cases"] if case["id"].endswith("lose_request")]
+    accused = [(case["id"], case["harms"]) for case in lost if case["outcome"] != "survived"]
+    assert [("says nothing" in case, harms) for case, harms in accused] == [
+        (True, ["false-success"])
+    ]
+    assert len(lost) == tests
+    assert re.search(r"can't see what .* silences the log", done.stdout)
+    assert not re.search(r"can't see what .* logs", done.stdout)

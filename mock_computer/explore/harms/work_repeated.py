@@ -20,6 +20,12 @@ class WorkRepeated(Harm):
         yield from self._steers(record, clean)
         yield from self._commands(record, clean)
 
+    def may_follow(self, error: Damage, record: Record, clean: Baseline) -> bool:
+        """The audit takes any next run for a retry, even one that is other work."""
+        lost, following = error.requests
+        sent = sum(run.content == lost.content for run in record.requests("agent.run"))
+        return following.content == lost.content and sent > clean.times_sent(lost)
+
     def _runs(self, record: Record, clean: Baseline) -> Iterator[Damage]:
         first, second = clean.both(_outlines)
         most_alike = max(clean.both(_most_of_one_goal))
