@@ -1,9 +1,15 @@
 import logging
+import signal
 
 import pytest
 
 from mock_computer import MockComputer
 from tests.support import Session
+
+# Under nohup or a script's `&`, children would ignore these too. A handler isn't inherited.
+for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture(scope="session")

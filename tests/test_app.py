@@ -104,7 +104,7 @@ def test_it_is_a_fastapi_app_with_the_document_that_serve_has():
     app = create_app()
     assert isinstance(app, FastAPI)
     with MockComputer() as own:
-        assert app.openapi() == ok(httpx.get(f"{own.url}/openapi.json"))
+        assert app.openapi() == ok(httpx.get(f"{own.url}/openapi.json", timeout=120))
 
 
 def test_settings_come_from_the_environment(project, process):

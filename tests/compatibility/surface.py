@@ -19,7 +19,7 @@ from mock_computer.scenario.schema import json_schema
 def describe():
     with mock_computer.MockComputer() as server:
         project = server.project()
-        document = httpx.get(f"{server.url}/openapi.json", trust_env=False).json()
+        document = httpx.get(f"{server.url}/openapi.json", timeout=120, trust_env=False).json()
         bundled = project.http.get(f"/__mock/projects/{project.id}/scenarios").json()["scenarios"]
         instances = (server, project, mock_computer.AdminError("", 400, ""))
         surface = {

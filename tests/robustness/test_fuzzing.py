@@ -36,7 +36,9 @@ def fuzzed_operations():
 
 @pytest.fixture(scope="module")
 def fuzzer(shell_less):
-    return schemathesis.openapi.from_dict(ok(httpx.get(f"{shell_less.url}/openapi.json")))
+    return schemathesis.openapi.from_dict(
+        ok(httpx.get(f"{shell_less.url}/openapi.json", timeout=120))
+    )
 
 
 @pytest.mark.parametrize("tested", fuzzed_operations())

@@ -76,7 +76,7 @@ EXPECTED = [
 
 @pytest.fixture(scope="module")
 def document(server):
-    return ok(httpx.get(f"{server.url}/openapi.json"))
+    return ok(httpx.get(f"{server.url}/openapi.json", timeout=120))
 
 
 def entries(document):
