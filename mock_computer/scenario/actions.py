@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import asdict
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -127,7 +127,8 @@ def check(playback: Playback, step: Step) -> None:
     elif step.download:
         check_filename(step.download.filename.source)
     elif step.screenshot and step.screenshot.base64 is not None:
-        _own_picture(playback, step.screenshot.base64)
+        with _naming_a_bad_picture("base64"):
+            pictures.size_of(step.screenshot.base64, _picture_format(playback))
 
 
 def _store_path(playback: Playback, path: Template) -> str:
@@ -240,12 +241,16 @@ def _picture_format(playback: Playback) -> pictures.Format:
 
 
 def _own_picture(playback: Playback, data: bytes, key: str = "base64") -> Mapping[str, Any]:
-    try:
+    with _naming_a_bad_picture(key):
         return pictures.of_file(data, _picture_format(playback))
-    except OSError as error:
-        if error.errno:  # the machine's, since Pillow's own have no number
-            raise
-        raise invalid(key, "gives a file that isn't a picture.") from None
+
+
+@contextmanager
+def _naming_a_bad_picture(key: str) -> Iterator[None]:
+    try:
+        yield
+    except pictures.BadPictureError as error:
+        raise invalid(key, f"gives a file that {error}.") from None
 
 
 async def _download(playback: Playback, download: Download) -> None:

@@ -2,6 +2,8 @@
 
 import base64
 import io
+import struct
+import zlib
 
 import pytest
 from PIL import Image
@@ -83,6 +85,59 @@ result: {artifacts: [copy.csv]}
     pictures = [Image.open(io.BytesIO(base64.b64decode(shot["data"]))) for shot in shots]
     assert [(p.format, p.size) for p in pictures] == [(kind, (1280, 720)), (kind, (40, 30))]
     assert result(events)["summary"].startswith(f"{tmp_path}/s.yaml:5: `from` gives a file that")
+
+
+def png(width, height):
+    saved = io.BytesIO()
+    Image.new("RGB", (width, height), "red").save(saved, "PNG")
+    return saved.getvalue()
+
+
+def png_that_claims(width, height):
+    small = png(1, 1)
+    header = b"IHDR" + struct.pack(">II", width, height) + small[24:29]
+    return small[:12] + header + struct.pack(">I", zlib.crc32(header)) + small[33:]
+
+
+def png_with_a_broken_chunk():
+    saved = io.BytesIO()
+    Image.new("RGB", (200, 200)).save(saved, "PNG", compress_level=0)
+    before, _, after = saved.getvalue().rpartition(b"IDAT")
+    return before + bytes(4) + after
+
+
+def screenshot_of(data):
+    return f"steps: [screenshot: {{base64: {base64.b64encode(data).decode()}}}]"
+
+
+@pytest.mark.parametrize(
+    ("generation", "size", "kind"),
+    [(1, (120, 20_000), "PNG"), (2, (200, 16_383), "WEBP")],
+)
+def test_a_large_picture_is_sent_whole(project, generation, size, kind):
+    events = Session(project, generation=generation).play(screenshot_of(png(*size)))
+    (shot,) = payloads(events, "screenshot") + payloads(events, "frame")
+    picture = Image.open(io.BytesIO(base64.b64decode(shot["data"])))
+    assert (picture.format, picture.size) == (kind, size)
+    assert picture.convert("RGB").getpixel((size[0] - 1, size[1] - 1)) == pytest.approx(
+        (255, 0, 0), abs=8
+    )
+
+
+@pytest.mark.parametrize(
+    ("make", "cause"),
+    [
+        (lambda: png(10, 16_384), "is 10 by 16,384 pixels, and a frame has at most 16,383 a side."),
+        (lambda: png_that_claims(14_000, 14_000), "has too many pixels to decode."),
+        (lambda: png(200, 200)[:-100], "isn't a picture."),
+        (lambda: png(2000, 2000)[:-100], "isn't a picture."),
+        (png_with_a_broken_chunk, "isn't a picture."),
+    ],
+    ids=["tall", "huge", "cut", "large and cut", "broken"],
+)
+def test_a_picture_that_cannot_be_sent_ends_the_turn_with_the_cause(session_v2, make, cause):
+    summary = result(session_v2.play(screenshot_of(make())))["summary"]
+    assert summary.endswith(f"`base64` gives a file that {cause}")
 
 
 def test_downloads_land_now_later_or_without_a_session(session, project):
