@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import mean
@@ -28,20 +29,30 @@ put --fail-early "$MOCK_COMPUTER_URL/v1/sessions/a/files?path=[1-160]" -X PUT -d
 class Explored:
     cases: int
     seconds: float
-    peak_mib: float
+    peak_mib: Future[float]
+
+
+def _peak_mib(pid: int) -> float:
+    """Polled until the process exits: `ru_maxrss` would start from the size of this one."""
+    peaks = []
+    while peak := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text()):
+        peaks.append(int(peak[1]))
+        time.sleep(0.01)
+    return peaks[-1] / 1024
 
 
 def _explore(*flags: str, command: Sequence[str]) -> Explored:
     began = time.perf_counter()
     arguments = [sys.executable, "-m", "mock_computer", "explore", *flags, "--", *command]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    with subprocess.Popen(arguments, text=True, **pipes) as process:
+    with subprocess.Popen(arguments, text=True, **pipes) as process, ThreadPoolExecutor() as pool:
+        peak = pool.submit(_peak_mib, process.pid)
         report = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status or "Left out" in report:
+        seconds = time.perf_counter() - began
+    if process.returncode or "Left out" in report:
         raise RuntimeError(report)
     cases = int(re.findall(r"(\d+) cases in", report)[-1])
-    return Explored(cases, time.perf_counter() - began, usage.ru_maxrss / 1024)
+    return Explored(cases, seconds, peak)
 
 
 def _own_runs(count: int) -> Iterator[float]:
@@ -63,6 +74,8 @@ def explore(_: Sequence[Contender]) -> Iterator[Row]:
     whole = _explore(command=_CAREFUL)
     yield Row(f"Exploring careful.py, {whole.cases} cases", "s", whole.seconds, "a minute", 60, 1)
 
+    if sys.platform != "linux":  # the peak is read from /proc
+        return
     with TemporaryDirectory() as folder:
         # curl resends a request whose kept-alive connection broke, and so leaks a session.
         flags = ["--family=network", "--allow=session-leaked", f"--html={folder}/report.html"]
@@ -71,4 +84,5 @@ def explore(_: Sequence[Contender]) -> Iterator[Row]:
             for operation in ("sessions.create", "files.write")
         )
     measure = f"Peak memory of `explore`, {many.cases} cases"
-    yield Row(measure, "MiB", many.peak_mib, f"{few.cases} cases", few.peak_mib, 1.15)
+    peak, base = many.peak_mib.result(), few.peak_mib.result()
+    yield Row(measure, "MiB", peak, f"{few.cases} cases", base, 1.15)
