@@ -9,6 +9,7 @@ from benchmarks.clients import Client
 from benchmarks.servers import OURS, RELEASE
 
 ROUNDS = 5
+SHORT_ROUNDS = 25  # for what uses the disk, whose speed drifts within seconds
 MIB = 1024 * 1024
 AGENT = "/v1/sessions/bench/agent"
 _NOISE = 0.1  # by which a build may seem worse than an equal one

@@ -12,6 +12,7 @@ from pathlib import Path
 from benchmarks.clients import Client, request, seconds_to_drain
 from benchmarks.method import (
     AGENT,
+    SHORT_ROUNDS,
     Row,
     against_release,
     in_turns,
@@ -109,17 +110,17 @@ def scale(builds: Sequence[Contender]) -> Iterator[Row]:
     for life, items, few in _LIVES:
         flags = ["--data-dir", "data"] if life is _attachments else []
         with ExitStack() as stack:
-            trials: dict[str, Callable[[], float]] = {}
+            trials: dict[str, Callable[..., float]] = {}
             for build in builds if life in _COMPARED else [OURS]:
                 server = stack.enter_context(started(build.with_flags(*flags)))
                 client = stack.enter_context(Client(server.port))
-                trials[build.name] = partial(microseconds_each, life, client, few)
-                if build is OURS:
-                    trials["many"] = partial(microseconds_each, life, client, 10 * few)
-            cost = in_turns(trials, 3)
+                trials[build.name] = partial(microseconds_each, life, client, count=few)
+            by_build = in_turns(trials, SHORT_ROUNDS) if len(trials) > 1 else {}
+            ours = trials[OURS.name]
+            cost = in_turns({"few": ours, "many": partial(ours, count=10 * few)}, 3)
         measure = f"Cost of each of {10 * few:,} {items}"
-        yield Row(measure, "µs", cost["many"], f"each of {few:,}", cost[OURS.name], 1.5)
-        yield from against_release(f"Cost of each of {few:,} {items}", "µs", cost)
+        yield Row(measure, "µs", cost["many"], f"each of {few:,}", cost["few"], 1.5)
+        yield from against_release(f"Cost of each of {few:,} {items}", "µs", by_build)
 
 
 def reloading(_: Sequence[Contender]) -> Iterator[Row]:

@@ -15,6 +15,7 @@ from benchmarks.clients import Client, answers_per_second, request, seconds_to_d
 from benchmarks.method import (
     AGENT,
     MIB,
+    SHORT_ROUNDS,
     Row,
     against_release,
     in_turns,
@@ -121,8 +122,8 @@ def cycle(builds: Sequence[Contender]) -> Iterator[Row]:
         trials: Trials = {"trip": _round_trips(stack)}
         for build in builds:
             client = stack.enter_context(Client(stack.enter_context(started(build)).port))
-            trials[build.name] = partial(milliseconds_each, partial(one_test, client), 100)
-        took = in_turns(trials)
+            trials[build.name] = partial(milliseconds_each, partial(one_test, client), 20)
+        took = in_turns(trials, SHORT_ROUNDS)
     yield Row("One test's cycle", "ms", took[OURS.name], "a baseline round trip", took["trip"], 25)
     yield from against_release("One test's cycle", "ms", took)
 
@@ -216,11 +217,11 @@ def shell(builds: Sequence[Contender]) -> Iterator[Row]:
         kinds.append(("`exec` of `true`, with `--isolate`", ["--isolate"], 5))
     for measure, flags, limit in kinds:
         with ExitStack() as stack:
-            trials: Trials = {"bash": partial(milliseconds_each, directly, 100)}
+            trials: Trials = {"bash": partial(milliseconds_each, directly, 20)}
             for build in builds:
                 server = stack.enter_context(started(build.with_flags(*flags)))
                 new_session(client := stack.enter_context(Client(server.port)))
-                trials[build.name] = partial(milliseconds_each, partial(over_http, client), 100)
-            took = in_turns(trials)
+                trials[build.name] = partial(milliseconds_each, partial(over_http, client), 20)
+            took = in_turns(trials, SHORT_ROUNDS)
         yield Row(measure, "ms", took[OURS.name], "`bash -c true`", took["bash"], limit)
         yield from against_release(measure, "ms", took)
