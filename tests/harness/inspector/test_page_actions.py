@@ -167,6 +167,13 @@ def test_one_fault_rule_is_removed_alone(page, project, session):
     session.run()
 
 
+def test_a_fault_is_armed_for_requests_that_contain_a_text(page, project, session):
+    watch(page, project)
+    say(page, "Contains", "2026")
+    expect(page.locator("#faults li")).to_contain_text("2026")
+    assert [rule["contains"] for rule in faults(project)] == ["2026"]
+
+
 def test_canceling_a_v2_question_adds_a_row(page, project, session_v2):
     session_v2.play("steps: [ask: Which]")
     watch(page, project)
