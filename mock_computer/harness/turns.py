@@ -144,7 +144,8 @@ async def play_steps(call: Call) -> TurnProgress:
         raise handed.too_late(entry.ending)
     large = len(body) > _READ_AT_ONCE
     steps = await aside_if(large, partial(handed.read_steps, body))
-    await aside_if(large, partial(handed.check_playable, playback, steps))
+    slow = large or handed.has_screenshot(steps)
+    await aside_if(slow, partial(handed.check_playable, playback, steps))
     playback.hand(steps)
 
     signals = playback.work.changed, playback.waiter.began_waiting, playback.caught_up

@@ -51,18 +51,12 @@ def of_page(url: str, file_format: Format) -> Picture:
     return _picture(_encode(image, file_format), file_format, WIDTH, HEIGHT)
 
 
-def size_of(data: bytes, file_format: Format) -> tuple[int, int]:
-    """Reads the header alone, and refuses what can't be sent in this format."""
+def of_file(data: bytes, file_format: Format) -> Picture:
     with _opened(data) as image:
         width, height = image.size
     if file_format == "webp" and max(width, height) > _WEBP_SIDE_LIMIT:
         limit = f"a frame has at most {_WEBP_SIDE_LIMIT:,} a side"
         raise BadPictureError(f"is {width:,} by {height:,} pixels, and {limit}")
-    return width, height
-
-
-def of_file(data: bytes, file_format: Format) -> Picture:
-    width, height = size_of(data, file_format)
     convert = _convert if width * height <= _PIXELS_IN_A_THREAD else _convert_in_a_process
     return _picture(convert(data, file_format), file_format, width, height)
 

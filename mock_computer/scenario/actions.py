@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
 from dataclasses import asdict
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -127,8 +127,7 @@ def check(playback: Playback, step: Step) -> None:
     elif step.download:
         check_filename(step.download.filename.source)
     elif step.screenshot and step.screenshot.base64 is not None:
-        with _naming_a_bad_picture("base64"):
-            pictures.size_of(step.screenshot.base64, _picture_format(playback))
+        _own_picture(playback, step.screenshot.base64)
 
 
 def _store_path(playback: Playback, path: Template) -> str:
@@ -241,14 +240,8 @@ def _picture_format(playback: Playback) -> pictures.Format:
 
 
 def _own_picture(playback: Playback, data: bytes, key: str = "base64") -> Mapping[str, Any]:
-    with _naming_a_bad_picture(key):
-        return pictures.of_file(data, _picture_format(playback))
-
-
-@contextmanager
-def _naming_a_bad_picture(key: str) -> Iterator[None]:
     try:
-        yield
+        return pictures.of_file(data, _picture_format(playback))
     except pictures.BadPictureError as error:
         raise invalid(key, f"gives a file that {error}.") from None
 

@@ -50,6 +50,11 @@ def check_playable(playback: Playback, steps: Sequence[Step]) -> None:
                 raise Problem("invalid-field", f"Step {number}: {refusal.detail}") from None
 
 
+def has_screenshot(steps: Sequence[Step]) -> bool:
+    """Checking one can take long, even if its file is small."""
+    return any(step.screenshot for outermost in steps for step in _with_inner(outermost))
+
+
 def too_late(ending: Ending | None) -> Problem:
     how = f" as `{ending.reason}`" if ending else ""
     return Problem("no-active-turn", f"This turn has ended{how}, so it plays no more steps.")

@@ -1,6 +1,7 @@
 """Being the agent from outside: the routes for turns, through the Python API."""
 
 import asyncio
+import base64
 import re
 
 import httpx
@@ -149,6 +150,9 @@ def test_a_tag_outranks_the_option_and_a_match_does_not(project, session):
     assert [turn.scenario for turn in project.turns()] == ["default", "live"]
 
 
+CUT_PICTURE = base64.b64encode(b"P5 4 4 255 only half").decode()  # its header is whole
+
+
 @pytest.mark.parametrize(
     ("step", "cause"),
     [
@@ -157,6 +161,7 @@ def test_a_tag_outranks_the_option_and_a_match_does_not(project, session):
         ({"write": {"path": "../a", "text": ""}}, "`path` must stay inside"),
         ({"repeat": 2, "steps": [{"download": {"filename": "a/b", "text": ""}}]}, "Give one file"),
         ({"screenshot": {"base64": "AAAA"}}, "`base64` gives a file that isn't a picture"),
+        ({"screenshot": {"base64": CUT_PICTURE}}, "`base64` gives a file that isn't a picture"),
         ({"finish": {"terminal_reason": "complete"}}, "Did you mean `completed`"),
     ],
 )
