@@ -1,7 +1,7 @@
 """Pine's problem types, and the exception that carries one."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 # slug: (status, retryable)
@@ -166,5 +166,9 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     unqualified = [name for name in names if name.endswith(f".{word}")]  # `run` for `agent.run`
     if nearest := unqualified[:3] or get_close_matches(word[:100], names, n=3, cutoff=0.55):
         return "Did you mean " + " or ".join(f"`{name}`" for name in nearest) + "?"
-    more = f" and {len(names) - 30} more" if len(names) > 30 else ""
-    return f"Known: {', '.join(names[:30])}{more}." if names else "There are none."
+    return f"Known: {first_few(names, 30)}." if names else "There are none."
+
+
+def first_few(names: Sequence[str], most: int) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

@@ -4,6 +4,7 @@ import asyncio
 import sys
 from dataclasses import dataclass
 
+from mock_computer.domain.problems import first_few
 from mock_computer.explore.baseline import Baseline
 from mock_computer.explore.record import Record
 from mock_computer.explore.results import CleanProject, Timelines
@@ -93,7 +94,8 @@ async def make_clean_runs(runner: Runner, *, overlap: bool) -> CleanRuns:
             "Harms that show only there may be missed."
         )
     if unheard := [label for label, baseline in baselines.items() if not baseline.output]:
-        say(f"It can't see what these tests print, and so may miss harms there: {_some(unheard)}.")
+        names = first_few(unheard, 3)
+        say(f"It can't see what these tests print, and so may miss harms there: {names}.")
     return CleanRuns(baselines, first.timelines, seconds, can_overlap)
 
 
@@ -119,13 +121,8 @@ def _baselines(first: _Clean, second: _Clean, *, restart: bool) -> dict[str, Bas
         if (other := second.records.get(label)) and record.has_passed and other.has_passed
     }
     if skipped := [label for label in first.records if label not in baselines]:
-        say(
-            f"Left out, since they didn't pass under one name in both clean runs: {_some(skipped)}."
-        )
+        names = first_few(skipped, 3)
+        say(f"Left out, since they didn't pass under one name in both clean runs: {names}.")
     if not baselines:
         raise HostingError("No project is left to explore.")
     return baselines
-
-
-def _some(labels: list[str]) -> str:
-    return ", ".join(labels[:3]) + (f" and {len(labels) - 3} more" if labels[3:] else "")

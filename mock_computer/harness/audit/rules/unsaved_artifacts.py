@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 
+from mock_computer.domain.problems import first_few
 from mock_computer.harness.audit.rule import AuditRule, Mistake
 from mock_computer.harness.history.entries import SessionEntry
 
@@ -15,7 +16,7 @@ class UnsavedArtifacts(AuditRule):
             if artifact.origin != "upload" and artifact.sha256 not in session.saved_digests
         ]
         if unread:
-            names = ", ".join(unread[:5]) + (f" and {len(unread) - 5} more" if unread[5:] else "")
+            names = first_few(unread, 5)
             yield Mistake(
                 f"The session ended with outputs that nobody had read: {names}. In production they "
                 "are gone for good.",
