@@ -11,9 +11,9 @@ from types import SimpleNamespace
 
 from mock_computer import MockComputer
 from mock_computer.cli import main
-from tests.runtime.kills import kill_repeatedly
-from tests.runtime.restarts import Server
 from tests.support import Session
+from tests.support.kills import kill_repeatedly
+from tests.support.restarts import Server
 
 KILLS_PER_FOLDER = 10  # each check reads all that came before, so a folder doesn't last long
 

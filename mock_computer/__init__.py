@@ -7,7 +7,7 @@ __version__ = "0.1.0"
 __all__ = ["AdminError", "MockComputer", "Project", "StartError", "Turn", "create_app"]
 
 if TYPE_CHECKING:
-    from mock_computer.cli.serving import create_app
+    from mock_computer.cli.serve import create_app
     from mock_computer.start_error import StartError
     from mock_computer.testing.admin import AdminError
     from mock_computer.testing.client import MockComputer, Project
@@ -22,7 +22,7 @@ else:
             "AdminError": "testing.admin",
             "StartError": "start_error",
             "Turn": "testing.turn",
-            "create_app": "cli.serving",
+            "create_app": "cli.serve",
         }
         home = homes.get(name, "testing.client")
         return getattr(import_module(f"{__name__}.{home}"), name)

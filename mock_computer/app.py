@@ -16,7 +16,7 @@ from starlette.types import Receive, Scope, Send
 from mock_computer import __version__
 from mock_computer.api import events_v1, events_v2
 from mock_computer.dispatch import ROUTER, dispatch
-from mock_computer.harness.observing import Harness
+from mock_computer.observers import Observers
 from mock_computer.scenario.library import Library
 from mock_computer.settings import Settings
 from mock_computer.startup import open_services
@@ -31,7 +31,7 @@ class App(FastAPI):
 
     # While its lifespan lasts.
     services: Services
-    harness: Harness
+    observers: Observers
 
     def __init__(
         self, settings: Settings, library: Library | None = None, *, own_socket: bool = False
@@ -70,7 +70,7 @@ class App(FastAPI):
     @asynccontextmanager
     async def _lifespan(self, settings: Settings, library: Library | None) -> AsyncIterator[None]:
         async with open_services(settings, library) as self.services:
-            self.harness = Harness(self.services, {1: events_v1.event, 2: events_v2.event})
+            self.observers = Observers(self.services, {1: events_v1.event, 2: events_v2.event})
             self._stopping = False
             try:
                 with self._ending_requests_on_signals():
@@ -83,7 +83,7 @@ class App(FastAPI):
         if scope["type"] != "http":
             await self.router.not_found(scope, receive, send)
             return
-        if not hasattr(self, "harness"):
+        if not hasattr(self, "observers"):
             raise RuntimeError("mock-computer's app needs its lifespan, and the server ran none.")
         connection = AsgiConnection(receive, send)
         if self._stopping:

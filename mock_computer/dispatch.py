@@ -8,14 +8,15 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
+from mock_computer.admin.catalogue import ROUTES as ADMIN_ROUTES
 from mock_computer.api import access
 from mock_computer.api.catalogue import ROUTES as PINE_ROUTES
 from mock_computer.domain.problems import Problem, machine_refused
-from mock_computer.harness import guards
-from mock_computer.harness.catalogue import ROUTES as HARNESS_ROUTES
-from mock_computer.harness.masking import Masking
-from mock_computer.harness.observing import Harness
-from mock_computer.harness.timeline import request_line
+from mock_computer.history.masking import Masking
+from mock_computer.history.timeline import request_line
+from mock_computer.inspector.catalogue import ROUTES as INSPECTOR_ROUTES
+from mock_computer.observers import Observers
+from mock_computer.web import guards
 from mock_computer.web.bodies import read_payload
 from mock_computer.web.call import Call
 from mock_computer.web.routing import Router, Routes
@@ -31,7 +32,7 @@ async def _openapi(call: Call) -> Response:
     return Response(to_json(document), media_type="application/json")
 
 
-ROUTER = Router([*PINE_ROUTES, *HARNESS_ROUTES, _routes])
+ROUTER = Router([*PINE_ROUTES, *ADMIN_ROUTES, *INSPECTOR_ROUTES, _routes])
 
 
 async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
@@ -67,13 +68,13 @@ async def _serve(call: Call) -> None:
     operation, project = call.operation, call.known_project
     is_pines = operation.access.observed if operation else not _is_ours(call)
     if project and is_pines:
-        entry = await Harness.of(call).observers[project].observe(call, _respond)
+        entry = await Observers.of(call).by_project[project].observe(call, _respond)
         level = logging.WARNING if entry.fault else logging.INFO
         if log.isEnabledFor(level):
             log.log(level, "%s %s", project.id, request_line(entry))
         return
     if is_pines and passed_guards:  # what they refuse may be meant for another server
-        await Harness.of(call).strangers.observe(call, _respond)
+        await Observers.of(call).unattributed.observe(call, _respond)
     else:
         if not call.refusal:
             await read_payload(call)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from mock_computer.app import App
 from mock_computer.domain import ids
 from mock_computer.domain.world import World
-from mock_computer.harness.observing import Harness
+from mock_computer.observers import Observers
 from mock_computer.scenario.library import Library
 from mock_computer.settings import Settings
 from mock_computer.start_error import StartError
@@ -22,7 +22,7 @@ from mock_computer.web.hosts import is_loopback
 class Running:
     url: str
     services: Services
-    harness: Harness
+    observers: Observers
 
     @property
     def world(self) -> World:
@@ -39,7 +39,7 @@ async def running(settings: Settings, library: Library | None = None) -> AsyncIt
         app = App(settings, library, own_socket=True)
         async with app.router.lifespan_context(app), accepting(listener, app):
             host = f"[{settings.host}]" if ":" in settings.host else settings.host
-            yield Running(f"http://{host}:{port}", app.services, app.harness)
+            yield Running(f"http://{host}:{port}", app.services, app.observers)
 
 
 def _bind(host: str, port: int) -> socket.socket:

@@ -13,7 +13,6 @@ from fastapi import FastAPI
 
 from mock_computer import AdminError, MockComputer, StartError, create_app
 from mock_computer.faults.rule import effects
-from tests.harness.wire import leave_unanswered
 from tests.support import (
     CLEAN_ENV,
     DAEMON,
@@ -27,6 +26,7 @@ from tests.support import (
     problem,
     stream,
 )
+from tests.support.wire import leave_unanswered
 
 EXTENDED = """
 from fastapi import HTTPException

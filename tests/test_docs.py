@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 import pytest
 
 from mock_computer import MockComputer
-from mock_computer.cli.exploring import explore
-from mock_computer.cli.serving import serve
+from mock_computer.cli.explore import explore
+from mock_computer.cli.serve import serve
 from mock_computer.dispatch import ROUTER
 from mock_computer.domain.options import ProjectOptions
 from mock_computer.explore.cases import kinds

@@ -1,4 +1,3 @@
-import re
 import sys
 
 import pytest
@@ -6,9 +5,9 @@ from careful import mistakes
 from careless import CarelessSession
 from client import Refused, Session
 
-from tests.explore.reports import explore, found
-from tests.harness.wire import fired
 from tests.support import ROOT, cli, ok
+from tests.support.reports import explore, found
+from tests.support.wire import fired
 
 EFFECTS = [
     ("*", "lose_response", {"how": "reset"}),
@@ -50,13 +49,6 @@ def test_the_correct_client_stands_silence(project, operation, effect):
     assert_all_is_well(project)
 
 
-def test_the_correct_client_passes_every_case_of_a_sweep():
-    done = cli(
-        "sweep", "--jobs", 2, "--", sys.executable, "examples/careful.py", cwd=ROOT, timeout=600
-    )
-    assert (done.returncode, " passed, 0 failed" in done.stdout) == (0, True)
-
-
 def test_the_client_collects_a_late_download_once_and_no_upload(project, tmp_path):
     session = Session(project.http, "main", print)
     session.create()
@@ -81,17 +73,6 @@ def test_the_careless_client_passes_plainly(project):
 def test_the_correct_client_runs_as_a_program():
     done = cli("run", "--", sys.executable, "examples/careful.py", cwd=ROOT)
     assert (done.returncode, "0 errors, 0 warnings" in done.stderr) == (0, True)
-
-
-def test_a_sweep_finds_the_three_planted_bugs():
-    flags = ["--only", "agent.run", "--only", "agent.events", "--max-cases", 8, "--jobs", 2]
-    done = cli("sweep", *flags, "--", sys.executable, "examples/careless.py", cwd=ROOT)
-    assert done.returncode == 1
-    assert re.findall(r"(?m)^FAILED (.*) \(\d", done.stdout) == [
-        "blind-run-retry",
-        "resume-without-cursor",
-        "agent.events: every event comes twice, and the command exited with 1",
-    ]
 
 
 def test_explore_finds_nothing_in_the_correct_client():

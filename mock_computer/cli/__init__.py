@@ -5,7 +5,7 @@ import sys
 import click
 
 from mock_computer import __version__
-from mock_computer.cli import checking, clients, exploring, scenarios, serving
+from mock_computer.cli import clients, explore, run, scenarios, serve
 from mock_computer.runtime.descriptors import fill_standard_streams
 from mock_computer.start_error import StartError, check_platform
 
@@ -22,11 +22,10 @@ def _commands(context: click.Context) -> None:
 
 
 for _command in (
-    serving.serve,
-    checking.demo,
-    checking.run,
-    exploring.explore,
-    checking.sweep,
+    serve.serve,
+    run.demo,
+    run.run,
+    explore.explore,
     scenarios.scenarios,
     clients.client,
 ):

@@ -114,7 +114,7 @@ class EventLog(Record):
     id: str = "log"
     parent: Task | AuthorRun | Control
     gap_seed: int | None = None
-    pruned_through: int = 0  # these facts are hidden from clients, and kept for the harness
+    pruned_through: int = 0  # these facts are hidden from clients, and kept for the history
 
     def attach(self) -> None:
         self.parent.log = self

@@ -8,7 +8,7 @@ from typing import TypeVar
 from mock_computer.explore.output import UsualOutput
 from mock_computer.explore.points import is_read
 from mock_computer.explore.record import Record
-from mock_computer.harness.history.requests import RequestEntry
+from mock_computer.history.requests import RequestEntry
 
 T = TypeVar("T")
 

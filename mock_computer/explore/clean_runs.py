@@ -10,10 +10,10 @@ from mock_computer.explore.record import Record
 from mock_computer.explore.results import CleanProject, Timelines
 from mock_computer.explore.run import Run
 from mock_computer.explore.runner import Runner
-from mock_computer.harness.history.project import MAX_REQUESTS
-from mock_computer.harness.timeline import timeline_lines
+from mock_computer.history.project import MAX_REQUESTS
+from mock_computer.history.timeline import timeline_lines
 from mock_computer.hosting.errors import NO_REQUEST, HostingError
-from mock_computer.testing.verdict import counted, describe, errors_in
+from mock_computer.wording import counted
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +44,7 @@ def say(message: str) -> None:
 
 
 def failure_when_clean(run: Run, symptom: str) -> HostingError:
-    told = [run.capture.tail.rstrip(), *map(describe, errors_in(run.host.findings()))]
+    told = [run.capture.tail.rstrip(), *(f.text for f in run.host.findings() if f.fails)]
     verdict = f"Without any fault, {symptom}. Fix that first."
     return HostingError("\n".join([verdict, *filter(None, told)]))
 

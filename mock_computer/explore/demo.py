@@ -13,9 +13,10 @@ import httpx
 from mock_computer.explore.agenda import Selection
 from mock_computer.explore.exploring import explore
 from mock_computer.explore.request import Request
-from mock_computer.harness.timeline import event_gist
-from mock_computer.testing import verdict
+from mock_computer.findings import audit_report
+from mock_computer.history.timeline import event_gist
 from mock_computer.testing.client import MockComputer
+from mock_computer.wording import counted
 
 _AGENT = "/v1/sessions/demo/agent"
 
@@ -36,14 +37,14 @@ def show_a_careful_client() -> None:
 
         print("\nSending it again could do the work twice. A correct client looks first.")
         turns = _send(http, "GET", f"{_AGENT}/turns")["turns"]
-        print(f"\nIt finds {verdict.counted(len(turns), 'turn')}, so it follows the events.")
+        print(f"\nIt finds {counted(len(turns), 'turn')}, so it follows the events.")
         for event in _events(http):
             print(f"< event {event['event_id']:<3}{event['type']:<16}{event_gist(event)}".rstrip())
             if event["type"] == "needs_input":
                 answer = {"request_id": event["payload"]["request_id"], "answer": "Q2"}
                 _send(http, "POST", f"{_AGENT}/answer", answer)
 
-        print(f"\n{verdict.report(project.audit(), len(project.journal()))}")
+        print(f"\n{audit_report(project.audit(), len(project.journal()))}")
 
 
 async def explore_a_careless_client() -> int:

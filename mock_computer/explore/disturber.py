@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from mock_computer.explore.cases import Case
     from mock_computer.explore.kind import Disturbance
     from mock_computer.faults.rule import FaultRule
-    from mock_computer.harness.history.requests import RequestEntry
-    from mock_computer.harness.observing import Observer
+    from mock_computer.history.requests import RequestEntry
+    from mock_computer.observers import Observer
     from mock_computer.scenario.playback import Playback
 
 

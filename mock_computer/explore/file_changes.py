@@ -6,9 +6,9 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from mock_computer.harness.history.entries import CommandEntry, SessionEntry
-from mock_computer.harness.history.recorder import Recorder
-from mock_computer.harness.history.requests import RequestEntry
+from mock_computer.history.entries import CommandEntry, SessionEntry
+from mock_computer.history.recorder import Recorder
+from mock_computer.history.requests import RequestEntry
 from mock_computer.runtime.disk import Disk
 
 FileStates = dict[str, tuple[int, str]]

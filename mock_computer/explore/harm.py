@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from mock_computer.explore.baseline import Baseline
 from mock_computer.explore.record import Record
-from mock_computer.harness.history.requests import RequestEntry
+from mock_computer.history.requests import RequestEntry
 
 _LONGEST_QUOTE = 60
 

@@ -2,10 +2,10 @@
 
 from functools import cache
 
+from mock_computer.audit.auditor import rules
 from mock_computer.explore.baseline import Baseline
 from mock_computer.explore.harm import Damage, Harm
 from mock_computer.explore.record import Record
-from mock_computer.harness.audit.findings import rules
 from mock_computer.units import units_in
 
 
@@ -56,10 +56,14 @@ def early_harms(record: Record, clean: Baseline) -> list[Damage]:
 def audit_errors(record: Record) -> list[Damage]:
     return [
         Damage(
-            rule.name, found.requests[-1].operation or "*", found.story, found.fix, found.requests
+            f.name,
+            f.operation,
+            f.message,
+            f.fix,
+            [r for seq in f.requests if (r := record.history.request(seq))],
         )
-        for rule, found in record.observer.audit.mistakes
-        if rule.severity == "error"
+        for f in record.observer.audit.findings()
+        if f.fails
     ]
 
 

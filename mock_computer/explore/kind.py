@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from mock_computer.explore.disturber import Disturber
     from mock_computer.explore.record import Record
     from mock_computer.faults.rule import FaultRule
-    from mock_computer.harness.history.entries import WorkEntry
-    from mock_computer.harness.history.requests import RequestEntry
+    from mock_computer.history.entries import WorkEntry
+    from mock_computer.history.requests import RequestEntry
     from mock_computer.scenario.playback import Playback
 
 

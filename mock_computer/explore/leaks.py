@@ -3,8 +3,8 @@
 from mock_computer.explore.baseline import Baseline
 from mock_computer.explore.receipts import has_failed
 from mock_computer.explore.record import Record
-from mock_computer.harness.history.entries import SandboxEntry, SessionEntry, WorkEntry
-from mock_computer.harness.history.requests import RequestEntry
+from mock_computer.history.entries import SandboxEntry, SessionEntry, WorkEntry
+from mock_computer.history.requests import RequestEntry
 
 _ENOUGH_ATTEMPTS = 3
 

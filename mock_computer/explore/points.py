@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from mock_computer.domain.operations import STREAMS
-from mock_computer.harness.history.requests import RequestEntry
+from mock_computer.history.requests import RequestEntry
 
 TURN = "turn"
 _POLLED_WITH_A_CURSOR = ("agent.events_page", "agent.wait")

@@ -6,7 +6,7 @@ from time import monotonic
 
 from mock_computer.explore.results import Story
 from mock_computer.explore.search import Search
-from mock_computer.testing.verdict import printable
+from mock_computer.wording import printable
 
 _SECONDS_BETWEEN_LINES = 10  # in a log
 _SECONDS_BETWEEN_REDRAWS = 0.2  # on a terminal

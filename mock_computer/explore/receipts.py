@@ -1,8 +1,8 @@
 """What reached the client, as far as the server can tell."""
 
 from mock_computer.explore.record import Record
-from mock_computer.harness.history.entries import WorkEntry
-from mock_computer.harness.history.requests import RequestEntry
+from mock_computer.history.entries import WorkEntry
+from mock_computer.history.requests import RequestEntry
 
 # A `/v2` run or answer that is sent again gets its turn as it is by then.
 _CARRY_THE_RESULT = ("agent.result", "agent.wait", "agent.events_page", "agent.run", "agent.answer")

@@ -13,15 +13,15 @@ if TYPE_CHECKING:
     from mock_computer.explore.kind import Disturbance
     from mock_computer.explore.output import Output
     from mock_computer.explore.points import Points
-    from mock_computer.harness.history.entries import (
+    from mock_computer.history.entries import (
         CommandEntry,
         SandboxEntry,
         SessionEntry,
         WorkEntry,
     )
-    from mock_computer.harness.history.project import History
-    from mock_computer.harness.history.requests import RequestEntry
-    from mock_computer.harness.observing import Observer
+    from mock_computer.history.project import History
+    from mock_computer.history.requests import RequestEntry
+    from mock_computer.observers import Observer
 
 # `assertion` is a test's. `stopped` is by us, once the run had shown a harm and would go on.
 Ending = Literal["passed", "failed", "assertion", "timed_out", "stopped"]

@@ -17,10 +17,10 @@ from mock_computer.explore.results import (
     Timelines,
 )
 from mock_computer.explore.run import Run
-from mock_computer.harness.inspector.links import inspector_address
-from mock_computer.harness.observing import PinnedFinding
-from mock_computer.harness.timeline import timeline_lines
+from mock_computer.findings import Finding as Pinned
+from mock_computer.history.timeline import timeline_lines
 from mock_computer.hosting.errors import HostingError
+from mock_computer.inspector.links import inspector_address
 
 
 async def replay(request: Request, case: Case, *, keep: bool) -> int:
@@ -66,8 +66,8 @@ async def _show_in_inspector(run: Run, record: Record, damages: list[Damage]) ->
     for damage in damages:
         involved = damage.requests or filter(None, record.struck.values())
         message, numbers = Story.of(record, damage).message, [entry.seq for entry in involved]
-        pinned = PinnedFinding(damage.harm, message, damage.fix, numbers)
-        run.host.server.harness.pin(record.observer, [pinned])
+        pinned = Pinned(damage.harm, message, damage.fix, requests=numbers)
+        run.host.server.observers.pin(record.observer, [pinned])
     interrupted = on_ctrl_c()
     address = inspector_address(run.host.server.url, record.observer)
     print(f"\nThe inspector is at {address}\nPress Ctrl-C to stop.", flush=True)

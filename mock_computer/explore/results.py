@@ -14,7 +14,7 @@ from mock_computer.explore.harm import Damage
 from mock_computer.explore.judging import explanation_of
 from mock_computer.explore.points import Point
 from mock_computer.explore.record import Record
-from mock_computer.harness.timeline import request_line
+from mock_computer.history.timeline import request_line
 
 Outcome = Literal["survived", "gave_up", "harmed", "not_reached"]
 OUTCOMES: tuple[Outcome, ...] = ("survived", "gave_up", "harmed", "not_reached")

@@ -13,11 +13,11 @@ from mock_computer.explore.output import Output, lines_of, read_output
 from mock_computer.explore.receipts import DOWNLOADS
 from mock_computer.explore.record import Ending, Record
 from mock_computer.explore.watch import Watch
-from mock_computer.harness.history.requests import RequestEntry
-from mock_computer.harness.observing import Observer
+from mock_computer.history.requests import RequestEntry
 from mock_computer.hosting.capture import FLOOD, STDOUT_KEPT, Capture
 from mock_computer.hosting.host import Host
 from mock_computer.hosting.process import Process
+from mock_computer.observers import Observer
 from mock_computer.scenario.playback import Playback
 
 _CHECK_SECONDS = 0.25

@@ -13,7 +13,7 @@ from mock_computer.explore.results import Allowance, CaseResult, Finding, Story,
 from mock_computer.explore.run import Run
 from mock_computer.explore.runner import Runner
 from mock_computer.explore.suspicion import Suspicion
-from mock_computer.harness.timeline import timeline_lines
+from mock_computer.history.timeline import timeline_lines
 
 _NEEDLESS = "it could only repeat a finding"
 _PATIENCE_SECONDS = 2  # beyond two clean runs, before a run that has shown a harm is ended

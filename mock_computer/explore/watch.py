@@ -10,7 +10,7 @@ from mock_computer.explore.cases import Case
 from mock_computer.explore.disturber import Disturber
 from mock_computer.explore.file_changes import FileChanges
 from mock_computer.explore.record import Leftovers
-from mock_computer.harness.observing import Observer
+from mock_computer.observers import Observer
 from mock_computer.runtime.machine import Machine
 
 _SETTLE_SECONDS = 2

@@ -31,7 +31,7 @@ from mock_computer.units import units_in
 if TYPE_CHECKING:
     from starlette.types import Message
 
-    from mock_computer.faults.strike import Piece, Strike
+    from mock_computer.faults.injection import Injection, Piece
 
 
 def number_or(word: str) -> WrapValidator:
@@ -79,14 +79,14 @@ class FaultRule(BaseModel):
 
     # These three pass everything on. An effect overrides the part that it breaks.
 
-    async def serve(self, strike: Strike) -> None:
-        await strike.run_handler()
+    async def serve(self, injection: Injection) -> None:
+        await injection.run_handler()
 
-    async def head(self, strike: Strike, message: Message) -> None:
-        await strike.reply.send(message)
+    async def head(self, injection: Injection, message: Message) -> None:
+        await injection.reply.send(message)
 
-    async def piece(self, strike: Strike, piece: Piece) -> None:
-        await strike.send(piece)
+    async def piece(self, injection: Injection, piece: Piece) -> None:
+        await injection.send(piece)
 
     @classmethod
     def options(cls) -> list[str]:
@@ -143,15 +143,15 @@ class StreamRule(FaultRule):
 
     applies_to: ClassVar[frozenset[str]] = STREAMS
 
-    async def event(self, strike: Strike, event: Piece) -> None:
+    async def event(self, injection: Injection, event: Piece) -> None:
         raise NotImplementedError
 
-    async def piece(self, strike: Strike, piece: Piece) -> None:
+    async def piece(self, injection: Injection, piece: Piece) -> None:
         if not piece.ends:
-            await strike.send(piece)
+            await injection.send(piece)
         for event in piece.events():
-            if not strike.is_broken:
-                await self.event(strike, event)
+            if not injection.is_broken:
+                await self.event(injection, event)
 
 
 class AfterEventsRule(StreamRule):
@@ -161,18 +161,18 @@ class AfterEventsRule(StreamRule):
 
     after_events: Count = Field(default=0, description="Events past the cursor to send first.")
 
-    async def break_off(self, strike: Strike) -> None:
+    async def break_off(self, injection: Injection) -> None:
         raise NotImplementedError
 
-    async def head(self, strike: Strike, message: Message) -> None:
-        await super().head(strike, message)
+    async def head(self, injection: Injection, message: Message) -> None:
+        await super().head(injection, message)
         if message["status"] == 200 and not self.after_events:
-            await self.break_off(strike)
+            await self.break_off(injection)
 
-    async def event(self, strike: Strike, event: Piece) -> None:
-        await strike.send(event)
-        if strike.is_new(event) and strike.new_events == self.after_events:
-            await self.break_off(strike)
+    async def event(self, injection: Injection, event: Piece) -> None:
+        await injection.send(event)
+        if injection.is_new(event) and injection.new_events == self.after_events:
+            await self.break_off(injection)
 
 
 @cache

@@ -1,1 +1,1 @@
-"""What `run`, `sweep` and `explore` share: a server for one run of a user's command."""
+"""What `run` and `explore` share: a server for one run of a user's command."""

@@ -4,15 +4,16 @@ from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
+from mock_computer.audit.auditor import Audit
 from mock_computer.domain.options import ProjectOptions
 from mock_computer.domain.project import Project
 from mock_computer.domain.signals import Signal
 from mock_computer.domain.world import DEFAULT_PROJECT
 from mock_computer.faults.armed import ArmedFaults
 from mock_computer.faults.rule import FaultRule
-from mock_computer.harness.audit.findings import Audit, Finding
-from mock_computer.harness.history.project import History
-from mock_computer.harness.observing import Observer
+from mock_computer.findings import Finding
+from mock_computer.history.project import History
+from mock_computer.observers import Observer
 from mock_computer.scenario.library import Library
 from mock_computer.server import Running, running
 from mock_computer.settings import Settings
@@ -53,7 +54,7 @@ class Host:
 
     def _adopt(self, project: Project) -> None:
         if project.id != DEFAULT_PROJECT:
-            observer = self.server.harness.observers[project]
+            observer = self.server.observers.by_project[project]
             observer.imposed_faults = self.faults
             self._observers.append(observer)
             self.project_opened.emit(project, observer)

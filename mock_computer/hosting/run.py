@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from mock_computer.faults.rule import FaultRule
+from mock_computer.findings import audit_report, errors_in
 from mock_computer.hosting.errors import NO_REQUEST
 from mock_computer.hosting.host import hosting
 from mock_computer.hosting.process import Process
 from mock_computer.hosting.stopping import stop_signals
 from mock_computer.settings import Settings
-from mock_computer.testing import verdict
 
 
 async def run(
@@ -32,13 +32,13 @@ async def run(
             status = await asyncio.shield(process.status)
         finally:
             await process.close()
-        findings = host.findings()
-    print(verdict.report(findings, host.request_count), file=sys.stderr)
+        findings = [finding.as_json() for finding in host.findings()]
+    print(audit_report(findings, host.request_count), file=sys.stderr)
     if not host.request_count:
         print(NO_REQUEST, file=sys.stderr)
     if status:
         return status if status > 0 else 128 - status
-    return 1 if verdict.errors_in(findings) else 0
+    return 1 if errors_in(findings) else 0
 
 
 def _came_from_terminal(number: int) -> bool:

@@ -19,8 +19,8 @@ from mock_computer.testing.environment import project_variables
 from mock_computer.testing.turn import Timeout, Turn, TurnQueue
 
 if TYPE_CHECKING:
-    from mock_computer.harness.audit.findings import Finding
-    from mock_computer.harness.journal import JournaledRequest
+    from mock_computer.findings import FindingJson
+    from mock_computer.history.journal import JournaledRequest
     from mock_computer.testing.background import BackgroundServer
 
 PathLike = str | os.PathLike[str]
@@ -131,7 +131,7 @@ class Project:
     ) -> None:
         self._call("PUT", _in_store(path, computer_id), content=content)
 
-    def audit(self) -> list[Finding]:
+    def audit(self) -> list[FindingJson]:
         return list(self._call("GET", "/audit")["findings"])
 
     def delete(self) -> None:

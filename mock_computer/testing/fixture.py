@@ -11,13 +11,12 @@ from typing import TYPE_CHECKING, Any
 import httpx
 import pytest
 
+from mock_computer.findings import FindingJson, errors_in
 from mock_computer.start_error import StartError, check_platform
 from mock_computer.testing.admin import Admin, AdminError
 from mock_computer.testing.client import Project
-from mock_computer.testing.verdict import describe, errors_in
 
 if TYPE_CHECKING:
-    from mock_computer.harness.audit.findings import Finding
     from mock_computer.testing.server_process import ServerProcess
 
 
@@ -32,7 +31,7 @@ class ProjectUse:
         self.project = project
         self._suite = suite
         self._audited = audited
-        self._told: list[Finding] = []
+        self._told: list[FindingJson] = []
         self._outcome: str | None = None  # the test's own, whatever the audit makes of it
         self._output: str | None = None
 
@@ -58,7 +57,7 @@ class ProjectUse:
             timeline = self.project.timeline()
             findings = self._untold()  # any of which may explain the failure
             self._told += findings
-            texts = {"timeline": timeline, "audit": "\n".join(map(describe, findings))}
+            texts = {"timeline": timeline, "audit": "\n".join(f["text"] for f in findings)}
         if self._suite.process and "Traceback" in (output := self._suite.process.take_output()):
             texts["server"] = output
         return [(f"mock-computer {name}", text) for name, text in texts.items() if text]
@@ -83,10 +82,10 @@ class ProjectUse:
     def _fail_on_errors(self) -> None:
         if errors := errors_in(self._untold()) if self._audited else []:
             self._told += errors
-            listed = "\n".join(map(describe, errors))
+            listed = "\n".join(error["text"] for error in errors)
             pytest.fail(f"mock-computer's audit of the client found errors:\n{listed}", False)
 
-    def _untold(self) -> list[Finding]:
+    def _untold(self) -> list[FindingJson]:
         try:
             return [finding for finding in self.project.audit() if finding not in self._told]
         except AdminError:  # the test deleted its project
@@ -94,7 +93,7 @@ class ProjectUse:
 
 
 class SuiteServer:
-    """A server process per worker, or else the one that `run`, `sweep` or `explore` has started."""
+    """A server process per worker, or else the one that `run` or `explore` has started."""
 
     def __init__(self, folders: Sequence[Path]) -> None:
         self._folders = folders

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
-    from mock_computer.harness.turns import AgentTurn, TurnEnding, TurnMessage
+    from mock_computer.admin.turns import AgentTurn, TurnEnding, TurnMessage
 
 Timeout = str | float
 

@@ -103,7 +103,7 @@ export function nodeTestFixture(options: FixtureOptions = {}) {
 
 /**
  * For a global setup: one server for all test files, where each would start its own.
- * Gives the teardown. Under `run`, `sweep` or `explore`, it starts none.
+ * Gives the teardown. Under `run` or `explore`, it starts none.
  *
  *     export default () => shareServer();
  */

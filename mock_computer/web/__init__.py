@@ -1,1 +1,1 @@
-"""HTTP machinery that Pine's routes and the harness share."""
+"""HTTP machinery that Pine's routes and our own share."""

@@ -5,8 +5,8 @@ import json
 import httpx
 import pytest
 
-from tests.api.sdk import Computer, Sdk, Store, refusal
 from tests.support import Session, admin, cli, ok, problem, serving
+from tests.support.sdk import Computer, Sdk, Store, refusal
 
 SKILLS = [
     {"name": "drama-workflow", "description": "Makes a drama"},

@@ -9,8 +9,8 @@ import pytest
 
 from mock_computer import MockComputer
 from mock_computer.testing.environment import sdk_variables
-from tests.api.sdk import Sdk, Store, raw_request
 from tests.support import bearer, ok, problem
+from tests.support.sdk import Sdk, Store, raw_request
 
 PUBKEY = "/v1/coord/bind-pubkey"
 

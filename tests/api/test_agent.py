@@ -5,8 +5,8 @@ from threading import Barrier
 
 import pytest
 
-from tests.api.data_host import ASKS, HOLDS, START, ask, at, hold, ids
 from tests.support import Session, ok, problem, types
+from tests.support.data_host import ASKS, HOLDS, START, ask, at, hold, ids
 
 REMEMBERS = """
 steps:

@@ -8,8 +8,8 @@ from urllib.parse import unquote
 
 import pytest
 
-from tests.api.data_host import START
 from tests.support import Session, ok, problem
+from tests.support.data_host import START
 
 ARTIFACTS = "/v1/sessions/main/artifacts"
 ORPHANS = "/downloads/orphans"

@@ -6,8 +6,8 @@ import time
 import pytest
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
-from tests.api.sdk import Computer, Handshake, Sdk, decode, encode
 from tests.support import CUT, admin, ok, problem
+from tests.support.sdk import Computer, Handshake, Sdk, decode, encode
 
 
 @pytest.fixture

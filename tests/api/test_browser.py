@@ -7,8 +7,8 @@ import socket
 import pytest
 from PIL import Image
 
-from tests.api.data_host import START
 from tests.support import Session, ok, problem
+from tests.support.data_host import START
 
 TABS = "/sessions/main/tabs"
 V1 = "/v1/sessions/main"

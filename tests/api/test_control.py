@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from tests.api.data_host import START, ask, at, frames, hold
 from tests.support import Session, ok, problem, stream, types
+from tests.support.data_host import START, ask, at, frames, hold
 
 CONTROL = "/v1/sessions/main/control"
 HANDOFFS = "/v1/sessions/main/handoffs"

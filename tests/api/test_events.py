@@ -9,8 +9,8 @@ import pytest
 from PIL import Image
 
 from mock_computer import MockComputer
-from tests.api.data_host import START, ask, frames, hold, ids
 from tests.support import Session, ok, problem, serving, stream, types
+from tests.support.data_host import START, ask, frames, hold, ids
 
 STEPS = "steps: [{repeat: %d, steps: [{step: 'Step {{ index }}'}]}]"
 EVERYTHING = """

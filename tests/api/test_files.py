@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.api.data_host import START, half_sent, hold
 from tests.support import Session, eventually, ok, problem
+from tests.support.data_host import START, half_sent, hold
 
 FILES = "/v1/sessions/main/files"
 MIB = 2**20

@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 import pytest
 
 from mock_computer import AdminError
-from tests.api.sdk import Sdk, refusal
 from tests.support import ok, problem
+from tests.support.sdk import Sdk, refusal
 
 V1, V2 = "/v1/sessions/main", "/v2/sessions/main"
 HOUR, DAY = 3600, 86400

@@ -6,8 +6,8 @@ import json
 import pytest
 
 from mock_computer import MockComputer
-from tests.api.sdk import Computer, Handshake, Sdk, Store, refusal, uuid7
 from tests.support import CUT, ok, problem
+from tests.support.sdk import Computer, Handshake, Sdk, Store, refusal, uuid7
 
 V1, V2 = "/v1/sessions/main", "/v2/sessions/main"
 KEEPSAKES = """

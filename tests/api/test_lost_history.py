@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.api.sdk import Sdk
 from tests.support import ok, problem, stream, types
+from tests.support.sdk import Sdk
 
 HELLO = "steps: [reasoning: Hello]"
 

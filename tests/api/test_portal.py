@@ -7,8 +7,8 @@ from datetime import datetime
 import pytest
 
 from mock_computer import MockComputer
-from tests.api.sdk import Computer, Handshake, Sdk, Store, decode, encode, refusal, uuid7
 from tests.support import CUT, ok, problem
+from tests.support.sdk import Computer, Handshake, Sdk, Store, decode, encode, refusal, uuid7
 
 
 @pytest.fixture

@@ -5,9 +5,9 @@ import re
 
 import pytest
 
-from tests.api.data_host import half_sent, hold
-from tests.harness.wire import raw
 from tests.support import Session, bearer, ok, problem
+from tests.support.data_host import half_sent, hold
+from tests.support.wire import raw
 
 V1 = "/v1/sessions/main"
 COMPUTER_ONLY = [

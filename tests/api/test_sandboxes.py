@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tests.api.sdk import Sdk, refusal, uuid7
 from tests.support import CUT, ok, problem
+from tests.support.sdk import Sdk, refusal, uuid7
 
 
 @pytest.fixture

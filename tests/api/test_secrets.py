@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from mock_computer import MockComputer
 from mock_computer.domain.secrets import Redaction
-from tests.api.data_host import ask, hold
 from tests.support import Session, admin, ok, problem
+from tests.support.data_host import ask, hold
 
 AWKWARD = 'p@ss"w0rd!\\'
 KEY = "-----BEGIN KEY-----\nit's $(long) `and`\r\n\tünï\n-----END KEY-----\n"

@@ -4,8 +4,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.api.data_host import START, at, hold
 from tests.support import Session, bearer, eventually, ok, problem, stream
+from tests.support.data_host import START, at, hold
 
 
 def create(http, **fields):

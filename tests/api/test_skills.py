@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.api.data_host import START, ask, at, hold
 from tests.support import Session, bearer, ok, problem, stream, types
+from tests.support.data_host import START, ask, at, hold
 
 V1 = "/v1/sessions/main"
 SKILL = "/v1/skills/book"

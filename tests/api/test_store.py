@@ -8,8 +8,8 @@ from datetime import datetime
 import httpx
 import pytest
 
-from tests.api.sdk import Computer, Sdk, Store, raw_request, uuid7
 from tests.support import CUT, admin, eventually, ok, problem
+from tests.support.sdk import Computer, Sdk, Store, raw_request, uuid7
 
 LARGE = random.Random(1).randbytes(700_000)
 

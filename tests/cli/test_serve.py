@@ -15,7 +15,7 @@ import pytest
 from httpx import TransportError
 
 from mock_computer import MockComputer, StartError
-from mock_computer.cli.serving import serve
+from mock_computer.cli.serve import serve
 from tests.support import (
     CLEAN_ENV,
     CLI,
@@ -226,7 +226,7 @@ def test_a_start_that_the_machine_refuses_gets_one_line(monkeypatch):
 
 def test_no_command_shows_the_help():
     done = subprocess.run(CLI, capture_output=True, text=True)
-    assert "sweep" in done.stderr
+    assert "explore" in done.stderr
 
 
 def test_the_banner_hides_a_chosen_key_and_its_line_asks_for_it():

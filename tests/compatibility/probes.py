@@ -5,9 +5,9 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from tests.runtime.restarts import Project, Store
-from tests.scenario.calls import play_out
 from tests.support import CUT, Session, admin, ok
+from tests.support.calls import play_out
+from tests.support.restarts import Project, Store
 
 HERE = Path(__file__).parent
 RELEASES = sorted(path.parent for path in HERE.glob("*/surface.jsonl"))

@@ -15,10 +15,10 @@ from pathlib import Path
 
 from mock_computer import MockComputer
 from tests.compatibility.probes import HERE, play, read_everything
-from tests.runtime.restarts import Project, Server, Store
 from tests.runtime.samples.make import _pack, unpack
-from tests.scenario.calls import cancel, play_out
 from tests.support import CLEAN_ENV, Session, admin, cli, ok, serving
+from tests.support.calls import cancel, play_out
+from tests.support.restarts import Project, Server, Store
 
 RULES = """
 agent.* lose_response | agent.run lose_response how=reset session=main skip=2 times=always

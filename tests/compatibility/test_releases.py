@@ -15,9 +15,9 @@ from tests.compatibility.probes import (
     read_everything,
     stored_projects,
 )
-from tests.runtime.restarts import Server
 from tests.runtime.samples.make import unpack
 from tests.support import admin, ok
+from tests.support.restarts import Server
 
 
 @pytest.fixture(scope="module", params=RELEASES, ids=lambda release: release.name)

@@ -11,7 +11,7 @@ from mock_computer.domain.session import Session
 from mock_computer.domain.task import Run, Task
 from mock_computer.domain.work_states import TRANSITIONS, IllegalMove, Move, WorkState
 from mock_computer.domain.world import World
-from tests.runtime.stored_state import state_of
+from tests.support.stored_state import state_of
 
 MOVES = {
     "begin": lambda work: work.begin(),

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from tests.explore.clients.manifest import BUGS, CLIENTS
-from tests.explore.reports import explore, found, outcomes
+from tests.support.reports import explore, found, outcomes
 
 # The first of each harm and of each family, and one whose later turn hides the loss of a result.
 # A hang takes a timeout, so only test_harms.py has those.

@@ -7,10 +7,10 @@ from xml.etree import ElementTree
 import httpx
 import pytest
 
-from tests.explore.reports import explore, found, outcomes
-from tests.harness.wire import needs
 from tests.support import all_end, cli, eventually, with_growing_timeout
-from tests.testing.commands import BLIND_RETRY, paste, script, started
+from tests.support.commands import BLIND_RETRY, paste, script, started
+from tests.support.reports import explore, found, outcomes
+from tests.support.wire import needs
 
 pytestmark = needs("curl")
 CARELESS = script(BLIND_RETRY.removesuffix(" || true\n"))

@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.explore.reports import explore, found, outcomes
-from tests.harness.wire import needs
-from tests.testing.commands import script
+from tests.support.commands import script
+from tests.support.reports import explore, found, outcomes
+from tests.support.wire import needs
 
 pytestmark = needs("curl")
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from tests.explore.reports import explore
-from tests.harness.inspector.conftest import browser  # noqa: F401
-from tests.harness.wire import needs
-from tests.testing.commands import BLIND_RETRY, script
+from tests.inspector.conftest import browser  # noqa: F401
+from tests.support.commands import BLIND_RETRY, script
+from tests.support.reports import explore
+from tests.support.wire import needs
 
 pytestmark = needs("curl")
 MARKUP = "<img src=x onerror=alert(1)></pre>{{7*7}}"

@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from tests.explore.reports import explore, found, outcomes
 from tests.support import cli
+from tests.support.reports import explore, found, outcomes
 
 PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "mock_computer.testing.plugin"]
 ONLY_NAMED_PLUGINS = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}

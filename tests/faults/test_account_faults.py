@@ -6,8 +6,8 @@ import httpx
 import pytest
 
 from mock_computer import MockComputer
-from tests.api.sdk import Computer, Sdk, raw_request, refusal
 from tests.support import admin, eventually, ok, problem
+from tests.support.sdk import Computer, Sdk, raw_request, refusal
 
 URN = "urn:pinesandbox:problem:"
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.harness.wire import back_to_back, fired
+from tests.support.wire import back_to_back, fired
 
 APPLIED_ERROR = {"effect": "error", "status": 502, "applied": True}
 

@@ -8,7 +8,6 @@ import pytest
 
 from mock_computer import AdminError, MockComputer
 from mock_computer.domain.operations import OPERATIONS
-from tests.harness.wire import curl, fired, needs, raw_request, turns
 from tests.support import (
     CUT,
     Session,
@@ -20,6 +19,7 @@ from tests.support import (
     types,
     with_growing_timeout,
 )
+from tests.support.wire import curl, fired, needs, raw_request, turns
 
 GOAL = {"goal": "Pay the invoice"}
 LOSSES = pytest.mark.parametrize(("effect", "started"), [("lose_response", 1), ("lose_request", 0)])

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import httpx
 import pytest
 
-from tests.harness.wire import assert_silent, curl, fired, leave_unanswered, needs, raw_request
 from tests.support import CUT, Session, eventually, ok, problem, types, with_growing_timeout
+from tests.support.wire import assert_silent, curl, fired, leave_unanswered, needs, raw_request
 
 KINDS = ["agent.events", "agent.events.v2", "author.events", "author.events.v2", "control.events"]
 resumable = pytest.mark.parametrize("feed", KINDS, indirect=True)

@@ -3,9 +3,9 @@ import signal
 
 import pytest
 
-from tests.harness.wire import needs
 from tests.support import all_end, cli
-from tests.testing.commands import BLIND_RETRY, script, started
+from tests.support.commands import BLIND_RETRY, script, started
+from tests.support.wire import needs
 
 pytestmark = needs("curl")
 LOST_RUN = json.dumps({"operation": "agent.run", "effect": "lose_response"})

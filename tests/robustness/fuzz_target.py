@@ -1,7 +1,7 @@
 """A project with something behind most routes, and how to aim a generated request at it."""
 
-from tests.api.sdk import uuid7
 from tests.support import Session, admin, bearer, ok
+from tests.support.sdk import uuid7
 
 DELIVERS = "{steps: [write: {path: a.txt, text: a}], result: {artifacts: [a.txt]}}"
 IN_PROGRESS = {

@@ -9,8 +9,6 @@ from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
 from mock_computer import MockComputer
 from mock_computer.runtime import sealing
-from tests.runtime.restarts import Server, Store
-from tests.runtime.stored_state import bytes_in, run_sql
 from tests.support import (
     CUT,
     DAEMON,
@@ -23,6 +21,8 @@ from tests.support import (
     problem,
     types,
 )
+from tests.support.restarts import Server, Store
+from tests.support.stored_state import bytes_in, run_sql
 
 ENDINGS = pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL], ids=["stop", "kill"])
 HELD = """

@@ -3,9 +3,7 @@
 import pytest
 
 from mock_computer.runtime.data_folder import DATABASE
-from tests.runtime.restarts import Server
 from tests.runtime.samples.make import SAMPLES, unpack
-from tests.runtime.stored_state import bytes_in, load, run_sql
 from tests.support import (
     Session,
     cli,
@@ -13,6 +11,8 @@ from tests.support import (
     problem,
     types,
 )
+from tests.support.restarts import Server
+from tests.support.stored_state import bytes_in, load, run_sql
 
 
 def assert_refused(folder, cause):

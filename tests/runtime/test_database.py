@@ -16,7 +16,7 @@ from mock_computer.domain.task import Run, Task
 from mock_computer.runtime import codec, migrations
 from mock_computer.runtime.data_folder import DATABASE
 from mock_computer.runtime.database import CommitFailed, DataDirError
-from tests.runtime.stored_state import bytes_in, load, play, run_sql, state_of
+from tests.support.stored_state import bytes_in, load, play, run_sql, state_of
 
 
 def start_work(world, name="main"):

@@ -13,9 +13,9 @@ import psutil
 import pytest
 
 from mock_computer import MockComputer
-from tests.runtime.os_error_cases import Store, orphan
 from tests.runtime.test_isolation import needs_bubblewrap
 from tests.support import CLEAN_ENV, CLI, CUT, Session, admin, eventually, ok, problem, serving
+from tests.support.os_error_cases import Store, orphan
 
 BWRAP = ["bwrap", "--die-with-parent", "--dev-bind", "/", "/"]
 REPORT = "steps: [write: {path: a.txt, text: abc}]\nresult: {artifacts: [a.txt]}"

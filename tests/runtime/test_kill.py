@@ -1,8 +1,8 @@
 import pytest
 
-from tests.runtime.kills import kill_repeatedly
-from tests.runtime.restarts import Server
 from tests.support import Session, eventually, ok
+from tests.support.kills import kill_repeatedly
+from tests.support.restarts import Server
 
 
 @pytest.mark.parametrize("seed", [1, 2])

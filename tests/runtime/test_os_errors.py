@@ -10,11 +10,11 @@ import pytest
 from mock_computer import MockComputer
 from mock_computer.domain.signals import Signal
 from mock_computer.runtime.data_folder import DATABASE
-from tests.runtime.os_error_cases import CASES, Refused, TurnFailed
-from tests.runtime.os_errors import failing
-from tests.runtime.stored_state import load, state_of
 from tests.runtime.test_isolation import needs_bubblewrap
 from tests.support import CUT, Session, eventually, ok
+from tests.support.os_error_cases import CASES, Refused, TurnFailed
+from tests.support.os_errors import failing
+from tests.support.stored_state import load, state_of
 
 BEFORE_A_CHANGE = ("session_opening", "secrets_adding")
 # Whether the session's user owns everything matters under `--isolate`.

@@ -27,7 +27,7 @@ from mock_computer.runtime import codec
 from mock_computer.server import running
 from mock_computer.settings import Settings
 from tests import support
-from tests.runtime.stored_state import load, play, run_sql, state_of
+from tests.support.stored_state import load, play, run_sql, state_of
 
 BLOB = Blob("blob", 3, "0" * 64)
 

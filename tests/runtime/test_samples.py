@@ -13,7 +13,7 @@ from mock_computer.domain.work_states import TRANSITIONS
 from mock_computer.runtime import codec, migrations
 from mock_computer.runtime.disk import Disk
 from tests.runtime.samples.make import SAMPLES, describe_fields, unpack
-from tests.runtime.stored_state import load, run_sql, state_of
+from tests.support.stored_state import load, run_sql, state_of
 
 CURRENT = SAMPLES / f"format-{migrations.current_format()}"
 KIND_OF = {cls.__name__: kind for kind, cls in codec.KINDS.items()}

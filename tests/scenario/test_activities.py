@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.runtime.restarts import Server
-from tests.scenario.calls import answer, cancel, payloads
 from tests.support import Session
+from tests.support.calls import answer, cancel, payloads
+from tests.support.restarts import Server
 
 INTERLEAVED = """steps:
   - activity: {title: Use billing, kind: skill, state: running,

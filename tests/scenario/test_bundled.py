@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.scenario.calls import answer, asks, content, play_out, result
 from tests.support import CUT, ROOT, admin, ok, problem
+from tests.support.calls import answer, asks, content, play_out, result
 
 # name: the terminal reason, part of the summary, and the session's artifacts
 EXPECTED = {

@@ -6,8 +6,8 @@ import pytest
 
 from mock_computer import MockComputer
 from mock_computer.scenario.commands import CLIPPED, MAX_OUTPUT
-from tests.scenario.calls import cancel, content, payloads, result
 from tests.support import Session, alive, all_end, eventually, ok
+from tests.support.calls import cancel, content, payloads, result
 
 SECRET = 'p@ss"w0rd!\\'
 

@@ -1,7 +1,7 @@
 """Charges besides the model's, and usage that settles late."""
 
-from tests.scenario.calls import answer, payloads, result
 from tests.support import ok
+from tests.support.calls import answer, payloads, result
 
 
 def costs(events, *keys):

@@ -6,8 +6,8 @@ from mock_computer import MockComputer
 from mock_computer.domain.problems import Problem
 from mock_computer.scenario.handed import literal_steps
 from mock_computer.scenario.player import ScenarioPlayer
-from tests.scenario.calls import answer, result
 from tests.support import Session
+from tests.support.calls import answer, result
 
 
 @pytest.fixture(params=[1, 2], ids=["v1", "v2"])

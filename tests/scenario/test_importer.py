@@ -7,8 +7,8 @@ import pytest
 import yaml
 
 from mock_computer.scenario.importer import CaptureError, import_capture
-from tests.scenario.calls import answer, asks, result, steer
 from tests.support import Session
+from tests.support.calls import answer, asks, result, steer
 
 ORIGINAL = """
 start_after: 2s

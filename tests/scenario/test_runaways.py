@@ -3,8 +3,8 @@
 import pytest
 
 from mock_computer.scenario import matching, playback, templates
-from tests.scenario.calls import result
 from tests.support import Session, ok
+from tests.support.calls import result
 
 LOOPS = "{% for a in context %}{% for b in context %}{% endfor %}{% endfor %}"
 BACKTRACKS = r"match: {goal_regex: '^(\w|\w\w|\s)+$'}"

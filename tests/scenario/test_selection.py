@@ -3,8 +3,8 @@
 import pytest
 
 from mock_computer import MockComputer
-from tests.scenario.calls import result
 from tests.support import Session, admin, ok, problem
+from tests.support.calls import result
 
 
 def named(name, **keys):

@@ -9,8 +9,8 @@ import pytest
 from PIL import Image
 
 from mock_computer import MockComputer
-from tests.scenario.calls import answer, cancel, content, payloads, result, said, steer
 from tests.support import Session, ok, types
+from tests.support.calls import answer, cancel, content, payloads, result, said, steer
 
 
 def test_narration_on_both_generations(session, project):

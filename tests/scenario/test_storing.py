@@ -3,8 +3,8 @@
 import pytest
 
 from mock_computer import AdminError
-from tests.scenario.calls import result
 from tests.support import Session
+from tests.support.calls import result
 
 
 @pytest.mark.parametrize("generation", [1, 2])

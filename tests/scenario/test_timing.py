@@ -4,8 +4,8 @@ import httpx
 import pytest
 
 from mock_computer import MockComputer
-from tests.scenario.calls import answer, cancel, play_out, result, said, steer
 from tests.support import Session, bearer, ok, types
+from tests.support.calls import answer, cancel, play_out, result, said, steer
 
 
 def controller(session):

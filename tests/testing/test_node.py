@@ -7,8 +7,8 @@ import subprocess
 import pytest
 
 from mock_computer.testing import environment
-from tests.harness.wire import needs
 from tests.support import CLEAN_ENV, cli
+from tests.support.wire import needs
 
 pytestmark = needs("node")
 CLIENT = """

@@ -174,14 +174,14 @@ def test_under_run_tests_share_its_faults_and_credentials_and_nothing_else(suite
     assert "audit of 8 requests: 1 error" in done.stderr
 
 
-def test_a_sweep_of_pytest_finds_what_a_passing_test_hides(suite):
+def test_an_exploration_of_pytest_finds_what_a_passing_test_hides(suite):
     nested = suite("""
         def test_checkout(mock_computer):
             start(mock_computer) or run(mock_computer)
     """)
-    flags = ["--only", "agent.run", "--max-cases", 1]
-    done = cli("sweep", *flags, "--", *PYTEST, cwd=nested.path, env=ONLY_NAMED_PLUGINS)
-    assert (done.returncode, "FAILED blind-run-retry (1 case)" in done.stdout) == (1, True)
+    flags = ["--only", "agent.run", "--family", "network"]
+    done = cli("explore", *flags, "--", *PYTEST, cwd=nested.path, env=ONLY_NAMED_PLUGINS)
+    assert (done.returncode, "work-repeated" in done.stdout) == (1, True)
 
 
 def test_the_manuals_python_runs_as_printed(pytester):

@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from mock_computer import MockComputer
-from mock_computer.harness.observing import observer_of
+from mock_computer.observers import observer_of
 from mock_computer.testing.client import Project
 from mock_computer.testing.turn import Turn
 from tests.support import ROOT, all_end, ok
@@ -42,7 +42,7 @@ def joined(node, monkeypatch):
             (o.project_name, o.test_report.outcome) for o in observers.values() if o.test_report
         ]
 
-    monkeypatch.setattr("mock_computer.harness.projects.observer_of", noting)
+    monkeypatch.setattr("mock_computer.admin.projects.observer_of", noting)
     with MockComputer() as server:
         node.env["MOCK_COMPUTER_URL"] = server.url
         yield verdicts

@@ -8,9 +8,9 @@ from email.utils import parsedate_to_datetime
 import httpx
 import pytest
 
-from tests.api.sdk import Sdk, raw_request
-from tests.harness.wire import raw
 from tests.support import Session, bearer
+from tests.support.sdk import Sdk, raw_request
+from tests.support.wire import raw
 
 
 def tunnel(project, host, port=None):

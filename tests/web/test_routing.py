@@ -7,9 +7,9 @@ from typing import Annotated
 from fastapi import Query
 
 from mock_computer import dispatch
-from mock_computer.harness.guards import PUBLIC
 from mock_computer.web.bodies import Body
 from mock_computer.web.call import Call
+from mock_computer.web.guards import PUBLIC
 from mock_computer.web.routing import Router, Routes
 from tests.support import ok, problem
 

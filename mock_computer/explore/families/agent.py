@@ -3,7 +3,7 @@
 from mock_computer.explore.disturber import Disturber
 from mock_computer.explore.kind import Kind
 from mock_computer.explore.record import Record
-from mock_computer.harness.history.entries import WorkEntry
+from mock_computer.history.entries import WorkEntry
 from mock_computer.scenario.handed import literal_steps
 from mock_computer.scenario.playback import Playback
 

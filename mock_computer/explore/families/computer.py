@@ -7,11 +7,11 @@ from mock_computer.domain.operations import OPERATIONS
 from mock_computer.explore.disturber import Disturber
 from mock_computer.explore.kind import Disturbance, Kind
 from mock_computer.explore.points import is_read
+from mock_computer.faults.injection import Injection
 from mock_computer.faults.rule import FaultRule
-from mock_computer.faults.strike import Strike
-from mock_computer.harness.history import secret_use
-from mock_computer.harness.history.requests import RequestEntry
-from mock_computer.harness.observing import history_of
+from mock_computer.history import secret_use
+from mock_computer.history.requests import RequestEntry
+from mock_computer.observers import history_of
 from mock_computer.runtime.incidents import IncidentKind, cause
 from mock_computer.scenario.handed import literal_steps
 from mock_computer.scenario.playback import Playback
@@ -24,15 +24,15 @@ _SECONDS_WITHOUT_A_REQUEST = 1
 class IncidentFirst(FaultRule):
     """Its `effect` names the incident."""
 
-    async def serve(self, strike: Strike) -> None:
-        call = strike.call
+    async def serve(self, injection: Injection) -> None:
+        call = injection.call
         if (sandbox := call.known_sandbox) and sandbox.state == "running" and not call.refusal:
-            strike.fire()
+            injection.fire()
             cause(cast(IncidentKind, self.effect), sandbox, None)
             call.check_access()
             request = next(r for r in reversed(history_of(call).requests) if r.rule is self)
             secret_use.note(request, call)  # it may name a secret that is gone by now
-        await strike.run_handler()
+        await injection.run_handler()
 
 
 class Incident(Kind):

@@ -7,16 +7,16 @@ from starlette.types import Message
 
 from mock_computer.explore.disturber import Disturber
 from mock_computer.explore.kind import Disturbance, Kind
+from mock_computer.faults.injection import Injection
 from mock_computer.faults.rule import FaultRule
-from mock_computer.faults.strike import Strike
 
 
 class KillBeforeAnswer(FaultRule):
     kill: Callable[[], object] = Field(exclude=True)
 
-    async def head(self, strike: Strike, message: Message) -> None:
+    async def head(self, injection: Injection, message: Message) -> None:
         self.kill()
-        strike.cut("close")
+        injection.cut("close")
 
 
 class Crash(Kind):

@@ -9,9 +9,9 @@ from mock_computer.domain.operations import RESUMABLE_STREAMS, STREAMS
 from mock_computer.explore.disturber import Disturber
 from mock_computer.explore.kind import Disturbance, Kind
 from mock_computer.faults.effects.duplicate_events import DuplicateEvents
+from mock_computer.faults.injection import Injection, Piece
 from mock_computer.faults.rule import FaultRule, StreamRule
-from mock_computer.faults.strike import Piece, Strike
-from mock_computer.harness.history.requests import RequestEntry
+from mock_computer.history.requests import RequestEntry
 from mock_computer.scenario.handed import literal_steps
 from mock_computer.scenario.playback import Playback
 from mock_computer.web.streaming import data_line
@@ -22,32 +22,32 @@ _NEW_FIELD = {"added_later": "A field that this client has never seen"}
 
 
 class SplitEach(StreamRule):
-    async def event(self, strike: Strike, event: Piece) -> None:
-        strike.fire()
+    async def event(self, injection: Injection, event: Piece) -> None:
+        injection.fire()
         size = len(event.data)
         in_a_character = re.search(rb"[\x80-\xbf]", event.data)
         cuts = {0, in_a_character.start() if in_a_character else size // 2, size - 1, size}
         for start, stop in pairwise(sorted(cuts)):
-            await strike.send(event.part(start, stop))
-            await asyncio.sleep(_PAUSE_SECONDS if strike.new_events < _PACED_EVENTS else 0)
+            await injection.send(event.part(start, stop))
+            await asyncio.sleep(_PAUSE_SECONDS if injection.new_events < _PACED_EVENTS else 0)
 
 
 class KeepAliveBeforeEach(StreamRule):
-    async def event(self, strike: Strike, event: Piece) -> None:
-        strike.fire()
-        await strike.send(Piece(b": ka\n\n"))
-        await strike.send(event)
+    async def event(self, injection: Injection, event: Piece) -> None:
+        injection.fire()
+        await injection.send(Piece(b": ka\n\n"))
+        await injection.send(event)
 
 
 class AddFields(StreamRule):
-    async def event(self, strike: Strike, event: Piece) -> None:
-        strike.fire()
+    async def event(self, injection: Injection, event: Piece) -> None:
+        injection.fire()
         head, _, text = event.data.partition(b"data: ")
         value = json.loads(text) | _NEW_FIELD
         if isinstance(value.get("payload"), dict):
             value["payload"] |= _NEW_FIELD
         data = head + data_line(value)
-        await strike.send(Piece(data, position=event.position, ends=[len(data)]))
+        await injection.send(Piece(data, position=event.position, ends=[len(data)]))
 
 
 class OnEachStream(Kind):

@@ -10,26 +10,26 @@ from mock_computer.faults.effects.drop_stream import DropStream
 from mock_computer.faults.effects.error import InjectError
 from mock_computer.faults.effects.lose_request import LoseRequest
 from mock_computer.faults.effects.lose_response import LoseResponse
+from mock_computer.faults.injection import Injection, Piece
 from mock_computer.faults.rule import AfterEventsRule, FaultRule
-from mock_computer.faults.strike import Piece, Strike
-from mock_computer.harness.history.requests import RequestEntry
+from mock_computer.history.requests import RequestEntry
 
 _CUTS_PER_TYPE = 2
 
 
 class SendHalf(FaultRule):
-    async def piece(self, strike: Strike, piece: Piece) -> None:
+    async def piece(self, injection: Injection, piece: Piece) -> None:
         if not piece.data:
-            await strike.send(piece)
+            await injection.send(piece)
             return
-        await strike.send(piece.part(0, len(piece.data) // 2))
-        strike.cut("close")
+        await injection.send(piece.part(0, len(piece.data) // 2))
+        injection.cut("close")
 
 
 class EndInGoodOrder(AfterEventsRule):
-    async def break_off(self, strike: Strike) -> None:
-        strike.withhold()
-        await strike.send(Piece(b"", more=False))
+    async def break_off(self, injection: Injection) -> None:
+        injection.withhold()
+        await injection.send(Piece(b"", more=False))
 
 
 class ResponseLost(Kind):

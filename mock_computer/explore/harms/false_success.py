@@ -14,8 +14,8 @@ from mock_computer.explore.receipts import (
     learned_of_end,
 )
 from mock_computer.explore.record import Record
-from mock_computer.harness.history.entries import WorkEntry
-from mock_computer.harness.history.requests import RequestEntry
+from mock_computer.history.entries import WorkEntry
+from mock_computer.history.requests import RequestEntry
 
 # Writes that are a job's purpose. Setting up and cleaning up show in other ways, and a capture
 # that fails is made up for when the sandbox ends.

@@ -5,7 +5,7 @@ from mock_computer.explore.harm import Damage, Harm
 from mock_computer.explore.points import is_read
 from mock_computer.explore.receipts import has_failed
 from mock_computer.explore.record import Record
-from mock_computer.harness.history.requests import RequestEntry
+from mock_computer.history.requests import RequestEntry
 
 
 class Hang(Harm):

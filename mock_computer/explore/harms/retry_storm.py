@@ -5,7 +5,7 @@ from mock_computer.explore.baseline import Baseline
 from mock_computer.explore.harm import Damage, Harm
 from mock_computer.explore.receipts import has_failed
 from mock_computer.explore.record import Record
-from mock_computer.harness.history.requests import RequestEntry
+from mock_computer.history.requests import RequestEntry
 
 _STORM = 30
 

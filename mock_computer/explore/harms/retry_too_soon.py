@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from mock_computer.explore.baseline import Baseline
 from mock_computer.explore.harm import Damage, Harm
 from mock_computer.explore.record import Record
-from mock_computer.harness.history.requests import RequestEntry
+from mock_computer.history.requests import RequestEntry
 
 _TOLERANCE = 0.9  # for a timer that rounds, or a little jitter
 

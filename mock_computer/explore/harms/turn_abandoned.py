@@ -11,7 +11,7 @@ from mock_computer.explore.leaks import (
 )
 from mock_computer.explore.receipts import chose_to_leave, got_result
 from mock_computer.explore.record import Record
-from mock_computer.harness.history.entries import WorkEntry
+from mock_computer.history.entries import WorkEntry
 
 
 class TurnAbandoned(Harm):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from mock_computer.explore.baseline import Baseline
 from mock_computer.explore.harm import Damage, Harm, quoted, times
 from mock_computer.explore.record import Record
-from mock_computer.harness.history.entries import CommandEntry, WorkEntry
+from mock_computer.history.entries import CommandEntry, WorkEntry
 
 _WITH_A_DIGIT = re.compile(r"\w*\d\w*")
 _END_A_SANDBOX = ("lose_sandbox", "fail_sandbox", "reject_tokens", "expire_lease")

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from mock_computer.explore.results import OUTCOMES, Exploration, Finding
-from mock_computer.testing.verdict import WIDTH, counted, printable
+from mock_computer.wording import WIDTH, counted, printable
 
 _HEADING_WIDTH = 78
 

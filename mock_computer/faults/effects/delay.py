@@ -4,8 +4,8 @@ from pydantic import Field, model_validator
 from starlette.types import Message
 
 from mock_computer.domain.times import Duration
+from mock_computer.faults.injection import Injection
 from mock_computer.faults.rule import FaultRule
-from mock_computer.faults.strike import Strike
 
 
 class Delay(FaultRule):
@@ -22,7 +22,7 @@ class Delay(FaultRule):
             raise ValueError("`delay` needs `by`.")
         return given
 
-    async def head(self, strike: Strike, message: Message) -> None:
-        strike.fire()
-        await strike.reply.linger(self.by / 1000)
-        await super().head(strike, message)
+    async def head(self, injection: Injection, message: Message) -> None:
+        injection.fire()
+        await injection.reply.linger(self.by / 1000)
+        await super().head(injection, message)

@@ -2,8 +2,8 @@ from typing import Literal
 
 from pydantic import Field
 
+from mock_computer.faults.injection import Injection, Piece
 from mock_computer.faults.rule import AfterEventsRule, How
-from mock_computer.faults.strike import Piece, Strike
 
 
 class DropStream(AfterEventsRule):
@@ -15,13 +15,15 @@ class DropStream(AfterEventsRule):
     mid_event: bool = Field(default=False, description="Adds half of the next event.")
     how: How = "close"
 
-    async def break_off(self, strike: Strike) -> None:
+    async def break_off(self, injection: Injection) -> None:
         if not self.mid_event:
-            strike.cut(self.how)
+            injection.cut(self.how)
 
-    async def event(self, strike: Strike, event: Piece) -> None:
-        if strike.is_new(event) and strike.new_events == self.after_events:
-            await strike.send(event.part(0, (event.data.index(b"data: ") + len(event.data)) // 2))
-            strike.cut(self.how)
+    async def event(self, injection: Injection, event: Piece) -> None:
+        if injection.is_new(event) and injection.new_events == self.after_events:
+            await injection.send(
+                event.part(0, (event.data.index(b"data: ") + len(event.data)) // 2)
+            )
+            injection.cut(self.how)
         else:
-            await super().event(strike, event)
+            await super().event(injection, event)

@@ -1,7 +1,7 @@
 from typing import Literal
 
+from mock_computer.faults.injection import Injection, Piece
 from mock_computer.faults.rule import StreamRule
-from mock_computer.faults.strike import Piece, Strike
 
 
 class DuplicateEvents(StreamRule):
@@ -11,7 +11,7 @@ class DuplicateEvents(StreamRule):
 
     effect: Literal["duplicate_events"]
 
-    async def event(self, strike: Strike, event: Piece) -> None:
-        strike.fire()
-        await strike.send(event)
-        await strike.send(event)
+    async def event(self, injection: Injection, event: Piece) -> None:
+        injection.fire()
+        await injection.send(event)
+        await injection.send(event)

@@ -25,8 +25,8 @@ from mock_computer.domain.problems import (
     suggestion,
 )
 from mock_computer.domain.times import MINUTE, Duration
+from mock_computer.faults.injection import Injection
 from mock_computer.faults.rule import FaultRule
-from mock_computer.faults.strike import Strike
 
 _DETAIL = "A fault rule asked for this error."
 _USUAL_WAITS = {"COMPUTER_CREATE_RATE_LIMITED": MINUTE}
@@ -80,27 +80,27 @@ class InjectError(FaultRule):
             raise ValueError("`body` needs `status`.")
         raise ValueError("`error` needs `problem`, `code` or `status`.")
 
-    async def serve(self, strike: Strike) -> None:
-        await (strike.run_handler() if self.applied else self._answer(strike))
+    async def serve(self, injection: Injection) -> None:
+        await (injection.run_handler() if self.applied else self._answer(injection))
 
-    async def head(self, strike: Strike, message: Message) -> None:
-        await self._answer(strike)
+    async def head(self, injection: Injection, message: Message) -> None:
+        await self._answer(injection)
 
-    async def _answer(self, strike: Strike) -> None:
-        call, delivery = strike.call, strike.reply.delivery
-        strike.withhold()
-        problem = self._problem(strike)
+    async def _answer(self, injection: Injection) -> None:
+        call, delivery = injection.call, injection.reply.delivery
+        injection.withhold()
+        problem = self._problem(injection)
         response = call.error_response(problem) if problem else self._literal()
         delivery.problem = problem.slug if problem else None
         wait = _USUAL_WAITS.get(self.code or "") if self.retry_after is None else self.retry_after
         if wait is not None:
             delivery.retry_after = seconds = math.ceil(wait / 1000)
             response.headers["retry-after"] = str(seconds)
-        await response(call.scope, call.receive, strike.reply.send)
+        await response(call.scope, call.receive, injection.reply.send)
 
-    def _problem(self, strike: Strike) -> Problem | None:
+    def _problem(self, injection: Injection) -> Problem | None:
         """With the further fields that the real one has."""
-        call = strike.call
+        call = injection.call
         if self.code:
             return CodedProblem(self.code, _DETAIL, status=self.status or 0)
         if not self.problem:

@@ -2,8 +2,8 @@ from typing import Literal
 
 from starlette.types import Message
 
+from mock_computer.faults.injection import Injection
 from mock_computer.faults.rule import FaultRule
-from mock_computer.faults.strike import Strike
 
 
 class Hang(FaultRule):
@@ -11,10 +11,10 @@ class Hang(FaultRule):
 
     effect: Literal["hang"]
 
-    async def serve(self, strike: Strike) -> None:
-        await strike.run_handler()
-        await strike.drain()
-        await strike.reply.linger()
+    async def serve(self, injection: Injection) -> None:
+        await injection.run_handler()
+        await injection.drain()
+        await injection.reply.linger()
 
-    async def head(self, strike: Strike, message: Message) -> None:
-        strike.withhold()
+    async def head(self, injection: Injection, message: Message) -> None:
+        injection.withhold()

@@ -4,8 +4,8 @@ from typing import Literal
 from pydantic import Field
 from starlette.types import Message
 
+from mock_computer.faults.injection import Injection
 from mock_computer.faults.rule import FaultRule
-from mock_computer.faults.strike import Strike
 
 _late_arrivals: set[asyncio.Task[None]] = set()  # the loop keeps only weak references
 
@@ -19,19 +19,19 @@ class Hold(FaultRule):
     gate: str = Field(min_length=1, coerce_numbers_to_str=True, description="The gate's name.")
     applied: bool = Field(default=False, description="Takes effect at once, and holds the answer.")
 
-    async def head(self, strike: Strike, message: Message) -> None:
-        if not self.applied or await self._passes_gate(strike):
-            await super().head(strike, message)
+    async def head(self, injection: Injection, message: Message) -> None:
+        if not self.applied or await self._passes_gate(injection):
+            await super().head(injection, message)
         else:
-            strike.withhold()
+            injection.withhold()
 
-    async def serve(self, strike: Strike) -> None:
-        project = strike.call.project
+    async def serve(self, injection: Injection) -> None:
+        project = injection.call.project
         if self.applied:
-            await strike.run_handler()
+            await injection.run_handler()
             return
-        if await self._passes_gate(strike):
-            await self._arrive(strike)
+        if await self._passes_gate(injection):
+            await self._arrive(injection)
             return
 
         # The client gave up, and the request is still on its way. No task waits for it, since
@@ -39,24 +39,24 @@ class Hold(FaultRule):
         def arrive_late() -> None:
             if self.gate in project.open_gates:
                 project.gate_opened.disconnect(arrive_late)
-                _late_arrivals.add(task := asyncio.create_task(self._arrive(strike)))
+                _late_arrivals.add(task := asyncio.create_task(self._arrive(injection)))
                 task.add_done_callback(_late_arrivals.discard)
 
         project.gate_opened.connect(arrive_late)
 
-    async def _passes_gate(self, strike: Strike) -> bool:
+    async def _passes_gate(self, injection: Injection) -> bool:
         """False if the client gives up first."""
-        project = strike.call.project
+        project = injection.call.project
         if self.gate not in project.open_gates:
-            strike.fire()
-            await strike.reply.wait_until(
+            injection.fire()
+            await injection.reply.wait_until(
                 lambda: self.gate in project.open_gates, project.gate_opened
             )
         return self.gate in project.open_gates
 
-    async def _arrive(self, strike: Strike) -> None:
-        call = strike.call
+    async def _arrive(self, injection: Injection) -> None:
+        call = injection.call
         if not call.project.removed:
             if not call.refusal:
                 call.check_access()  # again, since what it addresses may have ended meanwhile
-            await strike.run_handler()
+            await injection.run_handler()

@@ -1,7 +1,7 @@
 from typing import Literal
 
+from mock_computer.faults.injection import Injection
 from mock_computer.faults.rule import FaultRule, How
-from mock_computer.faults.strike import Strike
 
 
 class LoseRequest(FaultRule):
@@ -12,6 +12,6 @@ class LoseRequest(FaultRule):
     effect: Literal["lose_request"]
     how: How = "close"
 
-    async def serve(self, strike: Strike) -> None:
-        await strike.drain()
-        strike.cut(self.how)
+    async def serve(self, injection: Injection) -> None:
+        await injection.drain()
+        injection.cut(self.how)

@@ -2,8 +2,8 @@ from typing import Literal
 
 from starlette.types import Message
 
+from mock_computer.faults.injection import Injection
 from mock_computer.faults.rule import FaultRule, How
-from mock_computer.faults.strike import Strike
 
 
 class LoseResponse(FaultRule):
@@ -14,6 +14,6 @@ class LoseResponse(FaultRule):
     effect: Literal["lose_response"]
     how: How = "close"
 
-    async def head(self, strike: Strike, message: Message) -> None:
-        await strike.drain()
-        strike.cut(self.how)
+    async def head(self, injection: Injection, message: Message) -> None:
+        await injection.drain()
+        injection.cut(self.how)

@@ -5,8 +5,8 @@ from typing import ClassVar, Literal
 from pydantic import Field
 
 from mock_computer.domain.operations import RESUMABLE_STREAMS
+from mock_computer.faults.injection import Injection, Piece
 from mock_computer.faults.rule import StreamRule
-from mock_computer.faults.strike import Piece, Strike
 
 
 class OmitTurnId(StreamRule):
@@ -18,11 +18,11 @@ class OmitTurnId(StreamRule):
     effect: Literal["omit_turn_id"]
     type: str | None = Field(default=None, description="Strikes events of this type only.")
 
-    async def event(self, strike: Strike, event: Piece) -> None:
+    async def event(self, injection: Injection, event: Piece) -> None:
         head, marker, line = event.data.partition(b"\ndata: ")
         fields = json.loads(line)
         if self.type in (None, fields["type"]) and fields.pop("turn_id", None):
-            strike.fire()
+            injection.fire()
             data = b"".join([head, marker, json.dumps(fields).encode(), b"\n\n"])
             event = replace(event, data=data, ends=[len(data)])
-        await strike.send(event)
+        await injection.send(event)

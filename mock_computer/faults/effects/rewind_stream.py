@@ -3,8 +3,8 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from mock_computer.domain.operations import RESUMABLE_STREAMS
+from mock_computer.faults.injection import Injection, Piece
 from mock_computer.faults.rule import Positive, StreamRule, number_or
-from mock_computer.faults.strike import Piece, Strike
 
 
 class RewindStream(StreamRule):
@@ -18,11 +18,11 @@ class RewindStream(StreamRule):
         default="all", description="How far before the cursor to start."
     )
 
-    async def serve(self, strike: Strike) -> None:
-        strike.call.rewind = 2**63 if self.events == "all" else self.events
-        await strike.run_handler()
+    async def serve(self, injection: Injection) -> None:
+        injection.call.rewind = 2**63 if self.events == "all" else self.events
+        await injection.run_handler()
 
-    async def event(self, strike: Strike, event: Piece) -> None:
-        if not strike.is_new(event):
-            strike.fire()
-        await strike.send(event)
+    async def event(self, injection: Injection, event: Piece) -> None:
+        if not injection.is_new(event):
+            injection.fire()
+        await injection.send(event)

@@ -1,7 +1,7 @@
 from typing import Literal
 
+from mock_computer.faults.injection import Injection
 from mock_computer.faults.rule import AfterEventsRule
-from mock_computer.faults.strike import Strike
 
 
 class StallStream(AfterEventsRule):
@@ -9,10 +9,10 @@ class StallStream(AfterEventsRule):
 
     effect: Literal["stall_stream"]
 
-    async def serve(self, strike: Strike) -> None:
-        await strike.run_handler()
-        if strike.is_broken:
-            await strike.reply.linger()
+    async def serve(self, injection: Injection) -> None:
+        await injection.run_handler()
+        if injection.is_broken:
+            await injection.reply.linger()
 
-    async def break_off(self, strike: Strike) -> None:
-        strike.withhold()
+    async def break_off(self, injection: Injection) -> None:
+        injection.withhold()

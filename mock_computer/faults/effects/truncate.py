@@ -2,8 +2,8 @@ from typing import Literal
 
 from pydantic import Field
 
+from mock_computer.faults.injection import Injection, Piece
 from mock_computer.faults.rule import Count, FaultRule, How
-from mock_computer.faults.strike import Piece, Strike
 
 
 class Truncate(FaultRule):
@@ -16,10 +16,10 @@ class Truncate(FaultRule):
     after_bytes: Count = Field(default=0, description="Bytes of the body to send.")
     how: How = "close"
 
-    async def piece(self, strike: Strike, piece: Piece) -> None:
-        room, size = self.after_bytes - strike.reply.delivery.size, len(piece.data)
+    async def piece(self, injection: Injection, piece: Piece) -> None:
+        room, size = self.after_bytes - injection.reply.delivery.size, len(piece.data)
         if size < room or (size == room and not piece.more):
-            await strike.send(piece)
+            await injection.send(piece)
         else:
-            await strike.send(piece.part(0, room))
-            strike.cut(self.how)
+            await injection.send(piece.part(0, room))
+            injection.cut(self.how)

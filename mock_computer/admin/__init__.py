@@ -1,0 +1,1 @@
+"""The admin API: projects, faults, the clock, the live agent and reports."""

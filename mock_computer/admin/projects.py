@@ -1,0 +1,155 @@
+"""The admin API for projects themselves."""
+
+from pathlib import Path
+from typing import Any, Literal, NotRequired
+
+from pydantic import BaseModel, Field
+from typing_extensions import TypeAliasType, TypedDict
+
+from mock_computer import __version__
+from mock_computer.domain.options import ProjectOptions as Options
+from mock_computer.domain.problems import Problem
+from mock_computer.domain.project import Project
+from mock_computer.domain.world import DEFAULT_PROJECT
+from mock_computer.history.test_report import TestReport
+from mock_computer.observers import Observers, observer_of
+from mock_computer.scenario.loader import ScenarioError
+from mock_computer.web.call import Call
+from mock_computer.web.guards import ADMIN, PUBLIC
+from mock_computer.web.routing import Routes
+
+routes = Routes("/__mock", ADMIN)
+OptionsInForce = TypeAliasType("OptionsInForce", dict[str, Any])  # `web/schemas.py` details it
+
+
+class ProjectOptions(Options, defer_build=True):
+    """A project's options, and its name."""
+
+    name: str = Field(
+        default="", max_length=1000, description="Such as a test's. `explore` tells projects by it."
+    )
+
+    @property
+    def options(self) -> Options:
+        given = {name: getattr(self, name) for name in self.model_fields_set - {"name"}}
+        return Options().model_copy(update=given)
+
+
+class ScenarioFolders(BaseModel, extra="forbid", defer_build=True):
+    paths: list[Path] = Field(description="Absolute paths of folders or files.")
+
+
+class ServerHealth(TypedDict):
+    status: Literal["ok"]
+    version: str
+
+
+class FirstComputer(TypedDict):
+    id: str
+    sandbox_id: str
+    token: str
+
+
+class ProjectInfo(TypedDict):
+    id: str
+    name: NotRequired[str]
+    url: str
+    endpoint: str
+    control_host: str
+    api_key: str
+    computer: FirstComputer
+    options: OptionsInForce
+
+
+class Projects(TypedDict):
+    projects: list[ProjectInfo]
+
+
+def _describe(call: Call, project: Project) -> ProjectInfo:
+    _, colon, port = call.origin.removeprefix("http://").rpartition("]")[2].partition(":")
+    port = port if colon else "80"
+    info = ProjectInfo(
+        id=project.id,
+        url=call.origin,
+        endpoint=f"pine.localhost:{port}",
+        control_host=f"127.0.0.1:{port}",
+        api_key=project.api_key,
+        computer=FirstComputer(
+            id=project.computer_id, sandbox_id=project.sandbox_id, token=project.token
+        ),
+        options=project.options.model_dump(),
+    )
+    if name := Observers.of(call).by_project[project].project_name:
+        info["name"] = name
+    return info
+
+
+def _named(call: Call, project: Project, name: str) -> ProjectInfo:
+    Observers.of(call).by_project[project].project_name = name
+    return _describe(call, project)
+
+
+@routes.add("GET /health", "admin.health", PUBLIC)
+async def health() -> ServerHealth:
+    return ServerHealth(status="ok", version=__version__)
+
+
+@routes.add("POST /projects", "admin.projects.create", status=201)
+async def create(call: Call, body: ProjectOptions) -> ProjectInfo:
+    """An option that is left out has the value that the server was started with."""
+    return _named(call, call.world.create_project(body.options), body.name)
+
+
+@routes.add("GET /projects", "admin.projects.list")
+async def list_all(call: Call) -> Projects:
+    return {"projects": [_describe(call, project) for project in call.world.projects.values()]}
+
+
+@routes.add("GET /projects/{id}", "admin.projects.get")
+async def get(call: Call) -> ProjectInfo:
+    return _describe(call, call.project)
+
+
+@routes.add("DELETE /projects/{id}", "admin.projects.delete", status=204)
+async def delete(call: Call) -> None:
+    """Deleting `default` resets it."""
+    if call.project.id == DEFAULT_PROJECT:
+        await reset(call)
+    else:
+        call.project.close()
+        await call.machine.files_removed()
+
+
+@routes.add("POST /projects/{id}/reset", "admin.projects.reset")
+async def reset(call: Call) -> ProjectInfo:
+    """As new, with the same id, name, key and first Computer's credentials."""
+    name = observer_of(call).project_name
+    info = _named(call, call.world.reset_project(call.project, call.project.options), name)
+    await call.machine.files_removed()
+    return info
+
+
+@routes.add("POST /internal/projects/{id}/renew", "admin.internal.renew", documented=False)
+async def renew(call: Call, body: ProjectOptions) -> ProjectInfo:
+    """For the next test of a command whose client reads its credentials from the environment."""
+    project = call.world.reset_project(call.project, call.world.options.overlaid(body.options))
+    return _named(call, project, body.name)
+
+
+@routes.add("POST /projects/{id}/verdict", "admin.projects.verdict", status=204)
+async def verdict(call: Call, body: TestReport) -> None:
+    """A fixture sends it when its test has ended, before it deletes the project."""
+    observer = observer_of(call)
+    observer.test_report = body
+    observer.test_reported.emit()
+
+
+@routes.add("POST /scenario-folders", "admin.scenario_folders", status=204)
+async def include_folders(call: Call, body: ScenarioFolders) -> None:
+    """Adds a suite's own scenarios to the server of `run` or `explore`."""
+    if not call.services.settings.takes_scenario_folders:
+        raise Problem("forbidden", "This server takes folders only at its start, by --scenarios.")
+    try:
+        call.services.library.include(body.paths)
+    except ScenarioError as error:
+        raise Problem("invalid-field", str(error)) from None

@@ -1,0 +1,26 @@
+from collections.abc import Iterator
+
+from mock_computer.audit.rule import AuditRule
+from mock_computer.findings import Finding
+from mock_computer.history.entries import SessionEntry
+from mock_computer.history.requests import RequestEntry
+
+
+class BlindExecRetry(AuditRule):
+    name = "blind-exec-retry"
+    arrivals = ("exec",)
+
+    def on_arrival(self, session: SessionEntry, request: RequestEntry) -> Iterator[Finding]:
+        latest = next(session.earlier(request, alike=False), None)
+        if latest and latest.operation == "exec" and latest.was_cut and _same(latest, request):
+            yield self.finding(
+                "A command was sent again right after its stream was cut. The first may have run "
+                "to its end, so in production it runs twice.",
+                "Check its effect first, or make it safe to repeat.",
+                session.name,
+                [latest, request],
+            )
+
+
+def _same(one: RequestEntry, other: RequestEntry) -> bool:
+    return one.command is not None and one.command == other.command

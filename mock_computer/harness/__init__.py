@@ -1,1 +1,0 @@
-"""What Pine lacks: admin routes, faults, journal, audit, guards and the inspector."""

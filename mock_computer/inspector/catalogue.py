@@ -1,0 +1,21 @@
+from mock_computer.inspector import (
+    actions,
+    details,
+    feed,
+    files,
+    findings,
+    overview,
+    pages,
+    vocabulary,
+)
+
+ROUTES = (
+    pages.routes,
+    overview.routes,
+    vocabulary.routes,
+    feed.routes,
+    details.routes,
+    findings.routes,
+    files.routes,
+    actions.routes,
+)

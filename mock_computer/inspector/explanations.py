@@ -1,0 +1,37 @@
+"""Why a request went as it did, in sentences."""
+
+from collections.abc import Iterator
+
+from mock_computer.history.masking import Masking
+from mock_computer.history.requests import RequestEntry
+
+
+def explain(entry: RequestEntry, masking: Masking) -> Iterator[str]:
+    handling, rule = entry.handling, entry.rule
+    if rule and entry.fault:
+        yield from _fault(entry)
+    elif rule:
+        why = f": {rule.idle_when}" if rule.idle_when and not handling.problem else ""
+        yield f"The fault `{rule.effect}` took this request and changed nothing{why}."
+    if handling.problem:
+        yield f"Refused as `{handling.problem}`: {masking.text(handling.detail)}"
+    if handling.interrupted:
+        yield "The Computer ended this stream early."
+    elif entry.outcome == "lost" and not entry.fault:
+        yield "The connection ended before the client had the whole answer."
+    if handling.scenario:
+        yield f"It selected the scenario `{handling.scenario}`."
+
+
+def _fault(entry: RequestEntry) -> Iterator[str]:
+    rule, handling = entry.rule, entry.handling
+    assert rule
+    verb = "struck it" if handling.fault_fired else "is set to strike it"
+    yield f"The fault `{rule.effect}` {verb}. {type(rule).__doc__}"
+    if not entry.delivery.broken_by_fault:
+        return
+    if handling.status is None:
+        yield "The request never reached the Computer."
+    elif handling.status != entry.delivery.status:
+        done = "carried it out and " if entry.took_effect else ""
+        yield f"The Computer {done}answered {handling.status}, which the client never saw."
