@@ -15,9 +15,9 @@ from mock_computer.runtime.descriptors import raise_open_file_limit
 from mock_computer.runtime.disk import remove_tree
 from mock_computer.runtime.isolation import IsolationError
 from mock_computer.runtime.machine import Machine
+from mock_computer.scenario.language.loader import ScenarioError
 from mock_computer.scenario.library import Library
-from mock_computer.scenario.loader import ScenarioError
-from mock_computer.scenario.player import ScenarioPlayer
+from mock_computer.scenario.playing.player import ScenarioPlayer
 from mock_computer.settings import Settings
 from mock_computer.start_error import StartError
 from mock_computer.web.call import Services

@@ -12,7 +12,7 @@ from mock_computer.domain.times import HOUR, Duration, rfc3339
 from mock_computer.faults.rule import FaultRule
 from mock_computer.observers import history_of, observer_of
 from mock_computer.runtime import incidents
-from mock_computer.scenario.loader import MAX_BYTES, Scenario
+from mock_computer.scenario.language.loader import MAX_BYTES, Scenario
 from mock_computer.web.bodies import small_body
 from mock_computer.web.call import Call
 from mock_computer.web.guards import ADMIN

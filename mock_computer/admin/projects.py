@@ -13,7 +13,7 @@ from mock_computer.domain.project import Project
 from mock_computer.domain.world import DEFAULT_PROJECT
 from mock_computer.history.test_report import TestReport
 from mock_computer.observers import Observers, observer_of
-from mock_computer.scenario.loader import ScenarioError
+from mock_computer.scenario.language.loader import ScenarioError
 from mock_computer.web.call import Call
 from mock_computer.web.guards import ADMIN, PUBLIC
 from mock_computer.web.routing import Routes

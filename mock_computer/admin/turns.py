@@ -15,7 +15,7 @@ from mock_computer.history.entries import WorkEntry
 from mock_computer.observers import history_of, observer_of
 from mock_computer.runtime.clock_driver import SHELL_PATIENCE
 from mock_computer.runtime.sharing import aside_if
-from mock_computer.scenario import loader
+from mock_computer.scenario.language import loader
 from mock_computer.web.bodies import small_body
 from mock_computer.web.call import Call
 from mock_computer.web.guards import ADMIN
@@ -134,18 +134,18 @@ async def get_turn(
 @routes.add("POST /{turn_id}/steps", "admin.turns.play", accepts="application/yaml")
 async def play_steps(call: Call) -> TurnProgress:
     """A list of steps, as JSON or YAML. Answers once they have played or the turn has to wait."""
-    from mock_computer.scenario import handed  # it brings YAML and Jinja
+    from mock_computer.scenario.playing import live_steps  # it brings YAML and Jinja
 
     body = await small_body(call, loader.MAX_BYTES)
     call.world.project(call.project.id)  # which may have ended meanwhile
     entry = _named(call)
     playback = observer_of(call).recorder.playbacks.get(entry)
     if playback is None or playback.waiter.stopped:
-        raise handed.too_late(entry.ending)
+        raise live_steps.too_late(entry.ending)
     large = len(body) > _READ_AT_ONCE
-    steps = await aside_if(large, partial(handed.read_steps, body))
-    slow = large or handed.has_screenshot(steps)
-    await aside_if(slow, partial(handed.check_playable, playback, steps))
+    steps = await aside_if(large, partial(live_steps.read_steps, body))
+    slow = large or live_steps.has_screenshot(steps)
+    await aside_if(slow, partial(live_steps.check_playable, playback, steps))
     playback.hand(steps)
 
     signals = playback.work.changed, playback.waiter.began_waiting, playback.caught_up

@@ -16,8 +16,8 @@ def scenarios() -> None:
 @scenario_folders
 def list_all(scenarios: tuple[Path, ...]) -> None:
     """List the bundled scenarios, and yours."""
+    from mock_computer.scenario.language.loader import ScenarioError
     from mock_computer.scenario.library import Library
-    from mock_computer.scenario.loader import ScenarioError
 
     try:
         found = Library(scenarios).listing()
@@ -46,7 +46,7 @@ def check(paths: tuple[Path, ...]) -> int:
 @scenarios.command()
 def schema() -> None:
     """Print the JSON Schema with which an editor completes and checks scenarios."""
-    from mock_computer.scenario.schema import json_schema
+    from mock_computer.scenario.language.schema import json_schema
 
     click.echo(json.dumps(json_schema(), indent=2))
 
@@ -59,8 +59,8 @@ def import_turn(file: BinaryIO, turn: str | None) -> None:
 
     FILE is an SSE dump, JSON Lines, an events page or a HAR file; - is standard input.
     """
-    from mock_computer.scenario.capture import CaptureError
-    from mock_computer.scenario.importer import import_capture
+    from mock_computer.scenario.importing.capture import CaptureError
+    from mock_computer.scenario.importing.importer import import_capture
 
     try:
         click.echo(import_capture(file.read(), turn).encode(), nl=False)

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from mock_computer.faults.rule import FaultRule
     from mock_computer.history.requests import RequestEntry
     from mock_computer.observers import Observer
-    from mock_computer.scenario.playback import Playback
+    from mock_computer.scenario.playing.playback import Playback
 
 
 class Disturber:

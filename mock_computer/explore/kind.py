@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from mock_computer.faults.rule import FaultRule
     from mock_computer.history.entries import WorkEntry
     from mock_computer.history.requests import RequestEntry
-    from mock_computer.scenario.playback import Playback
+    from mock_computer.scenario.playing.playback import Playback
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,7 +18,7 @@ from mock_computer.hosting.capture import FLOOD, STDOUT_KEPT, Capture
 from mock_computer.hosting.host import Host
 from mock_computer.hosting.process import Process
 from mock_computer.observers import Observer
-from mock_computer.scenario.playback import Playback
+from mock_computer.scenario.playing.playback import Playback
 
 _CHECK_SECONDS = 0.25
 _OF_A_TEST: dict[str, tuple[Ending, str]] = {

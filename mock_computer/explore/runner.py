@@ -18,8 +18,8 @@ from mock_computer.hosting.errors import HostingError
 from mock_computer.hosting.host import hosting
 from mock_computer.hosting.process import Process
 from mock_computer.runtime.disk import remove_tree
+from mock_computer.scenario.language.loader import ScenarioError
 from mock_computer.scenario.library import Library
-from mock_computer.scenario.loader import ScenarioError
 from mock_computer.settings import Settings
 
 RESTARTS = 3

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from mock_computer.domain.results import Ending
     from mock_computer.domain.sandbox import State
     from mock_computer.history.requests import RequestEntry
-    from mock_computer.scenario.transcript import Transcript
+    from mock_computer.scenario.playing.transcript import Transcript
 
 
 @dataclass(eq=False, slots=True)

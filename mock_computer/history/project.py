@@ -13,7 +13,7 @@ from mock_computer.history.entries import (
     WorkEntry,
 )
 from mock_computer.history.requests import RequestEntry
-from mock_computer.scenario.transcript import Transcript
+from mock_computer.scenario.playing.transcript import Transcript
 
 MAX_REQUESTS = 10_000
 MAX_RAW_BYTES = 32 * 1024 * 1024

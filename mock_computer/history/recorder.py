@@ -36,7 +36,7 @@ from mock_computer.runtime.command import Command
 from mock_computer.web.call import Call
 
 if TYPE_CHECKING:
-    from mock_computer.scenario.playback import Playback
+    from mock_computer.scenario.playing.playback import Playback
 
 Renderers = Mapping[Generation, Callable[[Source, Fact], Mapping[str, Any]]]
 _COST_OF_A_REQUEST = 2048  # its headers and the answer's, unless they are unusually long

@@ -18,8 +18,8 @@ from mock_computer.inspector.addressing import (
 )
 from mock_computer.inspector.overview import usable_sandboxes
 from mock_computer.inspector.places import Place, place_of
+from mock_computer.scenario.language.loader import Scenario
 from mock_computer.scenario.library import TAG
-from mock_computer.scenario.loader import Scenario
 from mock_computer.web.bodies import Text
 from mock_computer.web.call import Call
 from mock_computer.web.guards import ADMIN

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from mock_computer.scenario.loader import Scenario, ScenarioError, is_current, load_file
+from mock_computer.scenario.language.loader import Scenario, ScenarioError, is_current, load_file
 
 SUFFIXES = (".yaml", ".yml", ".json")
 _MISSING_FOLDER_SECONDS = 0.25

@@ -17,7 +17,7 @@ from mock_computer.domain.session import Session
 from mock_computer.domain.task import Run
 from mock_computer.runtime.sharing import aside_if, paced
 from mock_computer.scenario import folders, matching
-from mock_computer.scenario.loader import Scenario, ScenarioError, load
+from mock_computer.scenario.language.loader import Scenario, ScenarioError, load
 from mock_computer.scenario.matching import Selection
 
 log = logging.getLogger("mock_computer")
@@ -169,7 +169,7 @@ def admit(session: Session, run: Run, selected: Selection | Problem) -> Selectio
 
 def _load_bundled() -> None:
     with _loading_bundled:
-        import_module("mock_computer.scenario.playback")
+        import_module("mock_computer.scenario.playing.playback")
         _bundled()
 
 

@@ -11,10 +11,10 @@ from mock_computer.domain.problems import Problem
 from mock_computer.domain.session import Session
 from mock_computer.domain.task import Run
 from mock_computer.runtime.sharing import within
-from mock_computer.scenario.loader import Scenario
+from mock_computer.scenario.language.loader import Scenario
 
 if TYPE_CHECKING:
-    from mock_computer.scenario.schema import Match
+    from mock_computer.scenario.language.schema import Match
 
 PATTERN_SECONDS = 1
 Miss = tuple[Scenario, list[str]]

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from mock_computer.runtime.command import Command
     from mock_computer.runtime.machine import Machine
     from mock_computer.scenario.library import Library
-    from mock_computer.scenario.player import ScenarioPlayer
+    from mock_computer.scenario.playing.player import ScenarioPlayer
     from mock_computer.settings import Settings
     from mock_computer.web.routing import Operation
 

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 from typing_extensions import TypedDict
 
 from mock_computer.faults.rule import FaultRule, effects
-from mock_computer.scenario.schema import json_schema
+from mock_computer.scenario.language.schema import json_schema
 
 Schema = dict[str, Any]
 _PLACE = "#/components/schemas/"

@@ -13,7 +13,7 @@ import httpx
 
 import mock_computer
 from mock_computer.cli import _commands
-from mock_computer.scenario.schema import json_schema
+from mock_computer.scenario.language.schema import json_schema
 
 
 def describe():

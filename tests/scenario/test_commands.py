@@ -5,7 +5,7 @@ import json
 import pytest
 
 from mock_computer import MockComputer
-from mock_computer.scenario.commands import CLIPPED, MAX_OUTPUT
+from mock_computer.scenario.playing.shell import CLIPPED, MAX_OUTPUT
 from tests.support import Session, alive, all_end, eventually, ok
 from tests.support.calls import cancel, content, payloads, result
 

@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
+from mock_computer.scenario.language.loader import load
+from mock_computer.scenario.language.schema import json_schema
 from mock_computer.scenario.library import Library
-from mock_computer.scenario.loader import load
-from mock_computer.scenario.schema import json_schema
 
 PAGE = (Path(__file__).parents[2] / "docs/scenarios.md").read_text()
 

@@ -7,8 +7,8 @@ from contextlib import asynccontextmanager
 
 import pytest
 
+from mock_computer.scenario.language.loader import ScenarioError
 from mock_computer.scenario.library import Library
-from mock_computer.scenario.loader import ScenarioError
 
 
 def save(folder, files):

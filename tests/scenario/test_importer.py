@@ -6,7 +6,7 @@ import json
 import pytest
 import yaml
 
-from mock_computer.scenario.importer import CaptureError, import_capture
+from mock_computer.scenario.importing.importer import CaptureError, import_capture
 from tests.support import Session
 from tests.support.calls import answer, asks, result, steer
 

@@ -6,8 +6,8 @@ import pytest
 import yaml
 from jsonschema import Draft7Validator
 
-from mock_computer.scenario.loader import ScenarioError, load
-from mock_computer.scenario.schema import json_schema
+from mock_computer.scenario.language.loader import ScenarioError, load
+from mock_computer.scenario.language.schema import json_schema
 
 BUNDLED = sorted((Path(__file__).parents[2] / "scenarios").glob("*.yaml"))
 

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from mock_computer.scenario.loader import ScenarioError, load, load_file
-from mock_computer.scenario.templates import render_data
+from mock_computer.scenario.language.loader import ScenarioError, load, load_file
+from mock_computer.scenario.language.templates import render_data
 
 
 def script(text):
@@ -240,7 +240,8 @@ def test_from_must_name_a_file_beside_the_scenario(tmp_path, name, cause):
 def test_nothing_heavy_is_imported_until_a_scenario_is_needed():
     code = """
 import sys
-from mock_computer.scenario import library, player
+from mock_computer.scenario import library
+from mock_computer.scenario.playing import player
 library.Library([])
 print(sorted({"yaml", "jinja2", "watchfiles", "PIL"} & sys.modules.keys()))
 """

@@ -7,10 +7,10 @@ from pathlib import Path
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from mock_computer.scenario.importer import CaptureError, import_capture
-from mock_computer.scenario.loader import ScenarioError, load
-from mock_computer.scenario.schema import json_schema
-from mock_computer.scenario.templates import render_data
+from mock_computer.scenario.importing.importer import CaptureError, import_capture
+from mock_computer.scenario.language.loader import ScenarioError, load
+from mock_computer.scenario.language.schema import json_schema
+from mock_computer.scenario.language.templates import render_data
 
 seeded = settings(
     derandomize=True,

@@ -2,7 +2,9 @@
 
 import pytest
 
-from mock_computer.scenario import matching, playback, templates
+from mock_computer.scenario import matching
+from mock_computer.scenario.language import templates
+from mock_computer.scenario.playing import playback
 from tests.support import Session, ok
 from tests.support.calls import result
 

@@ -326,7 +326,7 @@ def test_a_step_that_fails_ends_the_turn_with_its_place(session, caplog, ending,
 
 
 def test_too_many_steps_fail_the_turn(session, monkeypatch):
-    monkeypatch.setattr("mock_computer.scenario.playback.MAX_STEPS", 1000)
+    monkeypatch.setattr("mock_computer.scenario.playing.playback.MAX_STEPS", 1000)
     assert result(session.play("steps: [{repeat: 999, steps: [wait: 0]}]"))["status"] == "ok"
     ended = result(session.play("steps: [{repeat: 1000, steps: [wait: 0]}]"))
     assert "has played 1,000 steps" in ended["summary"]

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mock_computer.scenario.templates import Condition, RenderError, Template, escape
+from mock_computer.scenario.language.templates import Condition, RenderError, Template, escape
 
 DOUBLING = (
     "{%% set a = namespace(b='x') %%}{%% for _ in range(25) %%}{%% set a.b = %s %%}{%% endfor %%}"

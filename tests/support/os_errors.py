@@ -28,7 +28,9 @@ ERRORS = {
 }
 REASONS = tuple(os.strerror(number) for number in (*ERRORS, errno.EAGAIN))
 ROUNDS_OF_A_LOOP = 2
-LOADED_BY_THEN = {"mock_computer.scenario.document"}  # wherever it is imported by its full name
+LOADED_BY_THEN = {
+    "mock_computer.scenario.language.document"
+}  # wherever it is imported by its full name
 
 
 class Failure:

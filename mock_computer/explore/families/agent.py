@@ -4,8 +4,8 @@ from mock_computer.explore.disturber import Disturber
 from mock_computer.explore.kind import Kind
 from mock_computer.explore.record import Record
 from mock_computer.history.entries import WorkEntry
-from mock_computer.scenario.handed import literal_steps
-from mock_computer.scenario.playback import Playback
+from mock_computer.scenario.playing.live_steps import literal_steps
+from mock_computer.scenario.playing.playback import Playback
 
 QUESTION = "Two accounts match. Shall I use the first one?"
 

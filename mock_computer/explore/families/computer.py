@@ -13,8 +13,8 @@ from mock_computer.history import secret_use
 from mock_computer.history.requests import RequestEntry
 from mock_computer.observers import history_of
 from mock_computer.runtime.incidents import IncidentKind, cause
-from mock_computer.scenario.handed import literal_steps
-from mock_computer.scenario.playback import Playback
+from mock_computer.scenario.playing.live_steps import literal_steps
+from mock_computer.scenario.playing.playback import Playback
 
 _GATE = "explore"
 _SECONDS_TO_SUBSCRIBE = 0.02  # after the client's next request has arrived

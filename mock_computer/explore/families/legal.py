@@ -12,8 +12,8 @@ from mock_computer.faults.effects.duplicate_events import DuplicateEvents
 from mock_computer.faults.injection import Injection, Piece
 from mock_computer.faults.rule import FaultRule, StreamRule
 from mock_computer.history.requests import RequestEntry
-from mock_computer.scenario.handed import literal_steps
-from mock_computer.scenario.playback import Playback
+from mock_computer.scenario.playing.live_steps import literal_steps
+from mock_computer.scenario.playing.playback import Playback
 from mock_computer.web.streaming import data_line
 
 _PACED_EVENTS = 30

@@ -9,9 +9,9 @@ from pydantic_core import ErrorDetails
 
 from mock_computer.domain.problems import suggestion
 from mock_computer.faults.rule import FaultRule, known_fields
-from mock_computer.scenario.document import line_of
-from mock_computer.scenario.fields import Mistake, keys_of
-from mock_computer.scenario.schema import Script
+from mock_computer.scenario.language.document import line_of
+from mock_computer.scenario.language.fields import Mistake, keys_of
+from mock_computer.scenario.language.schema import Script
 
 Path = tuple[str | int, ...]
 

@@ -27,20 +27,20 @@ from mock_computer.domain.times import format_duration
 from mock_computer.domain.work import Work
 from mock_computer.runtime.machine import Machine
 from mock_computer.runtime.sharing import SLICE_SECONDS, paced, within
-from mock_computer.scenario import actions, handed, storing
-from mock_computer.scenario.activities import Activities
-from mock_computer.scenario.matching import PATTERN_SECONDS, Selection
-from mock_computer.scenario.schema import Learn
-from mock_computer.scenario.steps import Outcome, Step
-from mock_computer.scenario.templates import (
+from mock_computer.scenario.language.schema import Learn
+from mock_computer.scenario.language.steps import Outcome, Step
+from mock_computer.scenario.language.templates import (
     MAX_SECONDS,
     RenderError,
     Template,
     render_data,
     templates_in,
 )
-from mock_computer.scenario.transcript import Transcript
-from mock_computer.scenario.waiting import Interruption, Stopped, Waiter
+from mock_computer.scenario.matching import PATTERN_SECONDS, Selection
+from mock_computer.scenario.playing import actions, artifact_store, live_steps
+from mock_computer.scenario.playing.activities import Activities
+from mock_computer.scenario.playing.transcript import Transcript
+from mock_computer.scenario.playing.waiter import Interruption, Stopped, Waiter
 
 log = logging.getLogger("mock_computer")
 
@@ -104,7 +104,7 @@ class Playback:
     def hand(self, steps: Sequence[Step]) -> None:
         """They play in order, before its own next step or while that one keeps it working."""
         if self.waiter.stopped:
-            raise handed.too_late(self.work.ending)
+            raise live_steps.too_late(self.work.ending)
         self._handed += steps
         self._steps_arrived.emit()
 
@@ -340,7 +340,7 @@ class Playback:
     def _stored(self, paths: Sequence[str]) -> tuple[StoredRef, ...]:
         work = self.work
         shown = list(map(work.redaction().text, paths))
-        stored = storing.references(work.session, shown)
+        stored = artifact_store.references(work.session, shown)
         for path in sorted(set(shown) - {file.path for file in stored}):
             log.warning("Scenario %s names %r, which isn't in the store.", work.scenario, path)
         return stored

@@ -40,27 +40,27 @@ class Transcript:
 
     def as_scenario(self, goal: str, ending: Ending | None) -> str:
         """`ending` is the turn's, if it has one by now."""
-        from mock_computer.scenario import writing  # it brings YAML and Jinja
-        from mock_computer.scenario.loader import ScenarioError, load
+        from mock_computer.scenario.language import writer  # it brings YAML and Jinja
+        from mock_computer.scenario.language.loader import ScenarioError, load
 
         assert self.steps is not None
         scenario: dict[str, Any] = {"description": "Replays a turn."}
-        if match := writing.match_for(goal):
+        if match := writer.match_for(goal):
             scenario["match"] = match
         if self.start_after:
             scenario["start_after"] = self.start_after
-        steps = scenario["steps"] = list(map(writing.literal_step, self.steps))
+        steps = scenario["steps"] = list(map(writer.literal_step, self.steps))
         notes = []
         if not (steps and "finish" in steps[-1]):
             if self.named_files:
-                scenario["result"] = {"artifacts": writing.escaped(list(self.named_files))}
+                scenario["result"] = {"artifacts": writer.escaped(list(self.named_files))}
             if ending is None or ending.reason in _CLIENTS_ENDINGS:
                 notes.append("The agent didn't end this turn, so the replay goes on working too.")
                 steps.append({"live": {}})
             else:
                 outcome = {"terminal_reason": ending.reason, "summary": ending.summary}
-                steps.append(writing.literal_step({"finish": outcome}))
-        text = writing.as_yaml(scenario, notes)
+                steps.append(writer.literal_step({"finish": outcome}))
+        text = writer.as_yaml(scenario, notes)
         try:
             load("scenario", text.encode())
         except ScenarioError as error:

@@ -14,8 +14,8 @@ from mock_computer.domain.problems import suggestion
 from mock_computer.domain.results import STATUS_OF_REASON, Status
 from mock_computer.domain.times import Duration
 from mock_computer.runtime.incidents import IncidentKind
-from mock_computer.scenario.document import Plain
-from mock_computer.scenario.fields import (
+from mock_computer.scenario.language.document import Plain
+from mock_computer.scenario.language.fields import (
     Base64,
     Binding,
     Count,
@@ -31,7 +31,7 @@ from mock_computer.scenario.fields import (
     keys_of,
     optional,
 )
-from mock_computer.scenario.templates import Template, templates_in
+from mock_computer.scenario.language.templates import Template, templates_in
 
 Dollars = Annotated[float, Field(ge=0, le=10**12, allow_inf_nan=False)]
 

@@ -19,8 +19,8 @@ from pydantic import (
 from pydantic.json_schema import JsonSchemaValue
 from pydantic_core import CoreSchema
 
-from mock_computer.scenario.document import Plain
-from mock_computer.scenario.templates import Condition, Template
+from mock_computer.scenario.language.document import Plain
+from mock_computer.scenario.language.templates import Condition, Template
 
 if TYPE_CHECKING:
     import regex

@@ -4,8 +4,8 @@ import pytest
 
 from mock_computer import MockComputer
 from mock_computer.domain.problems import Problem
-from mock_computer.scenario.handed import literal_steps
-from mock_computer.scenario.player import ScenarioPlayer
+from mock_computer.scenario.playing.live_steps import literal_steps
+from mock_computer.scenario.playing.player import ScenarioPlayer
 from tests.support import Session
 from tests.support.calls import answer, result
 

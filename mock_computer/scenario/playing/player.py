@@ -16,7 +16,7 @@ from mock_computer.domain.work import Work
 if TYPE_CHECKING:
     from mock_computer.runtime.machine import Machine
     from mock_computer.scenario.matching import Selection
-    from mock_computer.scenario.playback import Playback
+    from mock_computer.scenario.playing.playback import Playback
 
 log = logging.getLogger("mock_computer")
 
@@ -29,7 +29,7 @@ class ScenarioPlayer:
 
     def start(self, session: Session, run: Run, selection: Selection) -> Work:
         """Admits a run that has passed its checks. Its first step comes after the caller yields."""
-        from mock_computer.scenario.playback import Playback  # it brings YAML and Jinja
+        from mock_computer.scenario.playing.playback import Playback  # it brings YAML and Jinja
 
         work = Task.admit(session, run, selection.scenario.name)
         playback = Playback(self._machine, work, run, selection)

@@ -7,10 +7,10 @@ from typing import Any
 
 import yaml
 
-from mock_computer.scenario.document import Plain
-from mock_computer.scenario.fields import json_scalar
+from mock_computer.scenario.language.document import Plain
+from mock_computer.scenario.language.fields import json_scalar
+from mock_computer.scenario.language.templates import escape
 from mock_computer.scenario.library import TAG
-from mock_computer.scenario.templates import escape
 
 _SECRET = re.compile(r"\$[A-Za-z_]\w*")
 _NO_TEMPLATES = {"shell": "run", "emit": "type", "finish": "terminal_reason"}

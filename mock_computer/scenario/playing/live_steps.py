@@ -10,12 +10,13 @@ from pydantic import ValidationError
 
 from mock_computer.domain.problems import Problem
 from mock_computer.domain.results import Ending
-from mock_computer.scenario import actions, document, mistakes
-from mock_computer.scenario.schema import Script
-from mock_computer.scenario.steps import Step
+from mock_computer.scenario.language import document, errors
+from mock_computer.scenario.language.schema import Script
+from mock_computer.scenario.language.steps import Step
+from mock_computer.scenario.playing import actions
 
 if TYPE_CHECKING:
-    from mock_computer.scenario.playback import Playback
+    from mock_computer.scenario.playing.playback import Playback
 
 _ERRORS_SHOWN = 20
 
@@ -36,7 +37,7 @@ def read_steps(data: bytes) -> tuple[Step, ...]:
         context = {"literal": True, "read_beside": _refuse_file}
         return Script.model_validate({"steps": tree}, context=context).steps
     except ValidationError as error:
-        causes = [f"Step {int(at[1]) + 1}: {cause}" for at, cause in mistakes.causes(error).items()]
+        causes = [f"Step {int(at[1]) + 1}: {cause}" for at, cause in errors.causes(error).items()]
         raise Problem("invalid-field", "\n".join(causes[:_ERRORS_SHOWN])) from None
 
 

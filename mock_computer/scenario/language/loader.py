@@ -11,7 +11,7 @@ from mock_computer.domain.problems import suggestion
 
 if TYPE_CHECKING:
     from mock_computer.faults.rule import FaultRule
-    from mock_computer.scenario.schema import Script
+    from mock_computer.scenario.language.schema import Script
 
 MAX_BYTES = 16 * 1024 * 1024
 MAX_INPUT_BYTES = 100 * 1024 * 1024
@@ -46,7 +46,7 @@ class Scenario:
         return self.script.faults
 
     def place(self, path: Iterable[str | int]) -> str:
-        from mock_computer.scenario.document import line_of
+        from mock_computer.scenario.language.document import line_of
 
         return f"{self.label}:{line_of(self.document, path)}"
 
@@ -80,8 +80,8 @@ def is_current(scenario: Scenario, path: Path) -> bool:
 def _load(name: str, data: bytes, source: str, label: str, folder: Path | None) -> Scenario:
     from pydantic import ValidationError
 
-    from mock_computer.scenario import document, mistakes
-    from mock_computer.scenario.schema import Script
+    from mock_computer.scenario.language import document, errors
+    from mock_computer.scenario.language.schema import Script
 
     inputs: dict[Path, bytes] = {}
     try:
@@ -95,7 +95,7 @@ def _load(name: str, data: bytes, source: str, label: str, folder: Path | None) 
     except document.Unreadable as error:
         raise ScenarioError([f"{label}:{error.line}: {error.cause}"]) from None
     except ValidationError as error:
-        found = mistakes.describe(error, tree)
+        found = errors.describe(error, tree)
         raise ScenarioError(f"{label}:{line}: {cause}" for line, cause in found) from None
     return Scenario(name, source, data, inputs, script, tree, label)
 

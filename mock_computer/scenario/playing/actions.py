@@ -17,8 +17,7 @@ from mock_computer.domain.times import format_duration
 from mock_computer.runtime import incidents, pictures, uploads
 from mock_computer.runtime.disk import CHUNK, Staged
 from mock_computer.runtime.sharing import aside_if
-from mock_computer.scenario import commands, storing
-from mock_computer.scenario.steps import (
+from mock_computer.scenario.language.steps import (
     Activity,
     Ask,
     Content,
@@ -31,10 +30,11 @@ from mock_computer.scenario.steps import (
     WaitForSteer,
     Write,
 )
-from mock_computer.scenario.templates import Template
+from mock_computer.scenario.language.templates import Template
+from mock_computer.scenario.playing import artifact_store, shell
 
 if TYPE_CHECKING:
-    from mock_computer.scenario.playback import Playback
+    from mock_computer.scenario.playing.playback import Playback
 
 NEVER_ON_V2 = frozenset({"reasoning", "command", "step", "screenshot", "usage.finalized"})
 
@@ -52,22 +52,22 @@ async def carry_out(playback: Playback, step: Step) -> None:
             _activity(playback, value)
         case "shell":
             env = {name: playback.render(text) for name, text in value.env.items()}
-            commands.check_enabled(playback.machine)
+            shell.check_enabled(playback.machine)
             playback.note("shell", {"run": value.run, "env": env or None})
-            ran = await commands.run(playback.machine, work, value.run, env)
+            ran = await shell.run(playback.machine, work, value.run, env)
             playback.bind(value.bind, ran)
         case "write":
             await _write(playback, value)
         case "store":
             path = _store_path(playback, value.path)
-            storing.check(session, path, "read_write")
+            artifact_store.check(session, path, "read_write")
             async with _staged(playback, value) as (staged, content):
                 uploads.keep(playback.machine.disk, session.parent.computer, path, staged)
             playback.activities.report(f"Save {path} to the artifact store", kind="file")
             playback.note("store", {"path": path, "content": content})
         case "read_store":
             path = _store_path(playback, value.path)
-            playback.bind(value.bind, storing.read(playback.machine.disk, session, path))
+            playback.bind(value.bind, artifact_store.read(playback.machine.disk, session, path))
             title = f"Read {path} from the artifact store"
             playback.activities.report(title, kind="file")
             playback.note("activity", {"title": title, "kind": "file"})  # a replay needs no file
@@ -115,15 +115,15 @@ def check(playback: Playback, step: Step) -> None:
     """Raises what a literal step is sure to raise when it plays."""
     session = playback.work.session
     if step.shell:
-        commands.check_enabled(playback.machine)
+        shell.check_enabled(playback.machine)
     elif step.write:
         playback.machine.workspace(session).check_writable(step.write.path.source)
     elif step.store:
-        storing.check(session, step.store.path.source, "read_write")
+        artifact_store.check(session, step.store.path.source, "read_write")
     elif step.read_store:
-        storing.check(session, step.read_store.path.source, "read_only")
+        artifact_store.check(session, step.read_store.path.source, "read_only")
     elif step.finish:
-        storing.references(session, (path.source for path in step.finish.stored or ()))
+        artifact_store.references(session, (path.source for path in step.finish.stored or ()))
     elif step.download:
         check_filename(step.download.filename.source)
     elif step.screenshot and step.screenshot.base64 is not None:

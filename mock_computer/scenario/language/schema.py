@@ -11,8 +11,8 @@ from mock_computer.domain import author
 from mock_computer.domain.skills import NAME_PATTERN
 from mock_computer.domain.times import Duration
 from mock_computer.faults.rule import FaultRule
-from mock_computer.scenario.fields import Part, Regex, Text, Verbatim, optional
-from mock_computer.scenario.steps import Outcome, Step
+from mock_computer.scenario.language.fields import Part, Regex, Text, Verbatim, optional
+from mock_computer.scenario.language.steps import Outcome, Step
 
 
 class Match(Part):

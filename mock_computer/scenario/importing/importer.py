@@ -8,10 +8,10 @@ from pydantic import BaseModel, FiniteFloat
 
 from mock_computer.domain.results import STATUS_OF_REASON
 from mock_computer.domain.times import format_duration
-from mock_computer.scenario.capture import CaptureError, Event, turn_in
-from mock_computer.scenario.loader import ScenarioError, load
-from mock_computer.scenario.templates import escape
-from mock_computer.scenario.writing import as_yaml, escaped, match_for
+from mock_computer.scenario.importing.capture import CaptureError, Event, turn_in
+from mock_computer.scenario.language.loader import ScenarioError, load
+from mock_computer.scenario.language.templates import escape
+from mock_computer.scenario.language.writer import as_yaml, escaped, match_for
 
 __all__ = ["CaptureError", "import_capture"]
 

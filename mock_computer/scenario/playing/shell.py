@@ -13,7 +13,7 @@ from mock_computer.domain.work import Work
 from mock_computer.runtime.machine import Machine
 from mock_computer.runtime.sharing import aside_if
 from mock_computer.runtime.shell import Command
-from mock_computer.scenario.waiting import Stopped
+from mock_computer.scenario.playing.waiter import Stopped
 
 MAX_OUTPUT = 1024 * 1024
 CLIPPED = "\n[output clipped at 1 MiB]\n"

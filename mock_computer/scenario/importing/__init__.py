@@ -1,0 +1,1 @@
+"""Turns events captured from a real turn into a scenario."""

@@ -1,0 +1,1 @@
+"""Plays a scenario as the agent of a turn."""
