@@ -17,6 +17,7 @@ class Settings:
     allow_origin: tuple[str, ...] = ()
     no_shell: bool = False
     isolate: bool = False
+    unconfined: bool = False
     # For a hosted command, which may be a test suite with scenario folders of its own.
     takes_scenario_folders: bool = False
     options: ProjectOptions = field(default_factory=ProjectOptions)

@@ -8,11 +8,16 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mock_computer.cli import run
-from mock_computer.cli.flags import project_flags, project_options, read_by, scenario_folders
+from mock_computer.cli.flags import (
+    project_flags,
+    read_by,
+    read_settings,
+    scenario_folders,
+    shell_flags,
+)
 from mock_computer.cli.tuning import load_server
 from mock_computer.domain.operations import checked_pattern
 from mock_computer.domain.problems import suggestion
-from mock_computer.settings import Settings
 
 if TYPE_CHECKING:
     from mock_computer.explore.cases import Case
@@ -79,6 +84,7 @@ def _case(text: str) -> Case:
 @click.option("--junit", type=_FILE, help="Write the report here, as JUnit XML.")
 @click.option("--html", type=_FILE, help="Write the report here, as one page.")
 @scenario_folders
+@shell_flags
 @run.proxy_flag
 @project_flags
 @run.command_argument
@@ -92,7 +98,6 @@ def explore(
     allow: tuple[Allowance, ...],
     replay: Case | None,
     keep: bool,
-    scenarios: tuple[Path, ...],
     proxy: bool | None,
     command: tuple[str, ...],
     **options: Any,
@@ -113,7 +118,7 @@ def explore(
     if 0 in (budget, timeout):
         raise click.UsageError("--budget and --timeout must be more than 0.")
     reports = {kind: path for kind in ("json", "junit", "html") if (path := options.pop(kind))}
-    settings = Settings(scenarios=scenarios, options=project_options(options))
+    settings = read_settings(options)
     flags = run.scene_flags(settings, proxy) + (["--restart"] if restart else [])
     flags += [f"--timeout={timeout:g}s"] if timeout else []
     selection = Selection(only, family, restart)

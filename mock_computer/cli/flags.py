@@ -10,8 +10,15 @@ import click
 from pydantic import ValidationError
 
 from mock_computer.domain.options import ProjectOptions, VendorSkill
+from mock_computer.settings import Settings
 
 Command = TypeVar("Command", bound=Callable[..., Any])
+
+_SHELL_FLAGS = {
+    "no_shell": "Refuse `exec`, and fail `shell` steps.",
+    "isolate": "Run each session's shell in its own jail. Needs Linux and bubblewrap.",
+    "unconfined": "Let a session's commands write anywhere that you can. --isolate overrides it.",
+}
 
 
 class _Flag(click.Option):
@@ -49,6 +56,12 @@ def scenario_folders(command: Command) -> Command:
     )(command)
 
 
+def shell_flags(command: Command) -> Command:
+    for name, text in reversed(_SHELL_FLAGS.items()):
+        command = flag(_spelled(name), is_flag=True, help=text)(command)
+    return command
+
+
 def project_flags(command: Command) -> Command:
     defaults = ProjectOptions().model_dump()
     for name, field in reversed(ProjectOptions.model_fields.items()):
@@ -69,7 +82,14 @@ def project_flags(command: Command) -> Command:
     return command
 
 
-def project_options(given: Mapping[str, object]) -> ProjectOptions:
+def read_settings(given: Mapping[str, Any]) -> Settings:
+    """Each of the given flags must be a setting or a project option."""
+    own = {name: value for name, value in given.items() if name in Settings.__dataclass_fields__}
+    options = {name: value for name, value in given.items() if name not in own}
+    return Settings(**own, options=_project_options(options))
+
+
+def _project_options(given: Mapping[str, object]) -> ProjectOptions:
     try:
         return ProjectOptions.model_validate({k: v for k, v in given.items() if v is not None})
     except ValidationError as failure:
@@ -83,8 +103,11 @@ def project_options(given: Mapping[str, object]) -> ProjectOptions:
         raise click.UsageError(f"{_spelled(name)} {reason}.") from None
 
 
-def as_flags(options: ProjectOptions) -> Iterator[str]:
-    for name, value in options.model_dump(exclude_unset=True).items():
+def as_flags(settings: Settings) -> Iterator[str]:
+    """The shared flags that would give these settings."""
+    yield from (f"--scenarios={path}" for path in settings.scenarios)
+    yield from (_spelled(name) for name in _SHELL_FLAGS if getattr(settings, name))
+    for name, value in settings.options.model_dump(exclude_unset=True).items():
         if isinstance(value, bool):
             yield _spelled(name if value else f"no_{name}")
         elif isinstance(value, tuple):

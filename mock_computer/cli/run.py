@@ -4,12 +4,17 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Coroutine
-from pathlib import Path
 from typing import Any
 
 import click
 
-from mock_computer.cli.flags import as_flags, project_flags, project_options, scenario_folders
+from mock_computer.cli.flags import (
+    as_flags,
+    project_flags,
+    read_settings,
+    scenario_folders,
+    shell_flags,
+)
 from mock_computer.cli.tuning import load_server
 from mock_computer.domain.operations import checked_pattern
 from mock_computer.domain.times import parse_duration
@@ -81,7 +86,7 @@ def host(job: Coroutine[Any, Any, int], *, refusal: int | None = None) -> int:
 
 def scene_flags(settings: Settings, proxy: bool | None) -> list[str]:
     """For a line that runs one case again."""
-    flags = [*(f"--scenarios={path}" for path in settings.scenarios), *as_flags(settings.options)]
+    flags = list(as_flags(settings))
     return flags + ([] if proxy is None else ["--proxy" if proxy else "--no-proxy"])
 
 
@@ -101,12 +106,12 @@ def demo() -> None:
     "--fault", multiple=True, callback=_faults, metavar="JSON", help="A fault rule. Repeatable."
 )
 @scenario_folders
+@shell_flags
 @proxy_flag
 @project_flags
 @command_argument
 def run(
     fault: list[Any],
-    scenarios: tuple[Path, ...],
     proxy: bool | None,
     command: tuple[str, ...],
     **options: Any,
@@ -122,5 +127,5 @@ def run(
     warnings.setFormatter(logging.Formatter("mock-computer: %(message)s"))
     warnings.addFilter(lambda record: record.name != "mock_computer.audit")  # reported at the end
     logging.getLogger("mock_computer").addHandler(warnings)
-    settings = Settings(scenarios=scenarios, options=project_options(options))
+    settings = read_settings(options)
     return host(run(settings, proxy, command, fault))

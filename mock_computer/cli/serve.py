@@ -17,7 +17,14 @@ import click
 
 from mock_computer import __version__
 from mock_computer.cli.console import Console
-from mock_computer.cli.flags import flag, project_flags, project_options, read_by, scenario_folders
+from mock_computer.cli.flags import (
+    flag,
+    project_flags,
+    read_by,
+    read_settings,
+    scenario_folders,
+    shell_flags,
+)
 from mock_computer.cli.tuning import load_server
 from mock_computer.settings import Settings, checked_key, checked_origin
 from mock_computer.start_error import StartError, check_platform
@@ -50,8 +57,7 @@ _STDIN = 0
     metavar="ORIGIN",
     help="Let this web origin in. Repeatable.",
 )
-@flag("--no-shell", is_flag=True, help="Refuse `exec`, and fail `shell` steps.")
-@flag("--isolate", is_flag=True, help="Jail each session's shell. Needs Linux and bubblewrap.")
+@shell_flags
 @flag("--quiet", is_flag=True, help="Log only faults, audit findings and errors.")
 @flag(
     "--until-stdin-closes",
@@ -61,7 +67,7 @@ _STDIN = 0
 @project_flags
 def serve(quiet: bool, until_stdin_closes: bool, **given: Any) -> None:
     """Start a server. Each option can also come from MOCK_COMPUTER_<OPTION>."""
-    settings = _settings(given)
+    settings = read_settings(given)
 
     load_server()
     import uvloop
@@ -85,7 +91,7 @@ def create_app() -> FastAPI:
         given = serve.make_context("serve", ["--port=0"]).params
         quiet = given.pop("quiet")
         del given["until_stdin_closes"]
-        settings = _settings(given)
+        settings = read_settings(given)
     except click.UsageError as error:
         raise StartError(f"In a MOCK_COMPUTER_ variable: {error.format_message()}") from None
     log = logging.getLogger("mock_computer")
@@ -94,11 +100,6 @@ def create_app() -> FastAPI:
         log.addHandler(logging.StreamHandler())  # or findings and tracebacks would go unseen
         log.setLevel(logging.WARNING if quiet else logging.INFO)
     return App(settings)
-
-
-def _settings(given: dict[str, Any]) -> Settings:
-    own = {name: given.pop(name) for name in Settings.__dataclass_fields__ if name in given}
-    return Settings(**own, options=project_options(given))
 
 
 async def _serve(settings: Settings, console: Console, until_stdin_closes: bool) -> None:
