@@ -12,3 +12,8 @@ class TestReport(BaseModel):
         description="`failed` is for an assertion, and `error` for any other exception."
     )
     output: str | None = Field(default=None, description="The test's stdout, if it is known.")
+    stderr: str | None = Field(default=None, description="The test's stderr, if it is known.")
+    output_hidden: str | None = Field(
+        default=None, description="Why `output` is not known, and how to make it visible."
+    )
+    error: str | None = Field(default=None, description="The last line of the test's failure.")

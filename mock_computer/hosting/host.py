@@ -1,8 +1,10 @@
 """One server for one run of a command. Every project that is made on it belongs to that run."""
 
+import tempfile
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from pathlib import Path
 
 from mock_computer.audit.auditor import Audit
 from mock_computer.domain.options import ProjectOptions
@@ -14,6 +16,7 @@ from mock_computer.faults.rule import FaultRule
 from mock_computer.findings import Finding
 from mock_computer.history.project import History
 from mock_computer.observers import Observer
+from mock_computer.runtime.disk import remove_tree
 from mock_computer.scenario.library import Library
 from mock_computer.server import Running, running
 from mock_computer.settings import Settings
@@ -21,22 +24,31 @@ from mock_computer.testing.environment import project_variables
 
 
 class Host:
-    def __init__(self, server: Running, proxy: bool | None) -> None:
+    def __init__(self, server: Running, proxy: bool | None, scratch: Path) -> None:
         self.server = server
+        self.scratch = scratch  # an empty folder for the command's own files
         self.faults = ArmedFaults()  # which count the requests of all its projects together
         self.project_opened: Signal[[Project, Observer]] = Signal()  # also after each reset
         self._proxy = proxy
         self._observers: list[Observer] = []
         server.world.project_opened.connect(self._adopt)
 
-    def open_project(self, faults: Iterable[FaultRule] = ()) -> dict[str, str]:
-        """Makes the project that the command is given, and returns the variables that say so."""
+    def open_project(
+        self, faults: Iterable[FaultRule] = (), *, exploring: bool = False
+    ) -> dict[str, str]:
+        """Makes the command's project, and returns every variable that the command needs."""
         for rule in faults:
             self.faults.arm(rule)
         project = self.server.world.create_project(ProjectOptions())
-        return project_variables(
+        variables = project_variables(
             self.server.url, project.id, project.api_key, project.token, proxy=self._proxy
         )
+        variables["MOCK_COMPUTER_SCRATCH"] = str(self.scratch)
+        if exploring:
+            # The first tells the fixtures to report each test's output. Without the second, a
+            # Python job that is killed loses what it has printed.
+            variables |= {"MOCK_COMPUTER_EXPLORING": "1", "PYTHONUNBUFFERED": "1"}
+        return variables
 
     @property
     def histories(self) -> list[History]:
@@ -65,4 +77,8 @@ async def hosting(
     settings: Settings, proxy: bool | None, library: Library | None = None
 ) -> AsyncIterator[Host]:
     async with running(replace(settings, takes_scenario_folders=True), library) as server:
-        yield Host(server, proxy)
+        scratch = Path(tempfile.mkdtemp(prefix="mock-computer-scratch-"))
+        try:
+            yield Host(server, proxy, scratch)
+        finally:
+            remove_tree(scratch)

@@ -104,7 +104,7 @@ class SuiteServer:
         in_parallel = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1)) > 1
         # Where it can, each test gets the given project anew, so that the environment stays true.
         self.reused_id = None if in_parallel else given_id
-        self._is_explored = "MOCK_COMPUTER_SCRATCH" in os.environ
+        self._is_explored = "MOCK_COMPUTER_EXPLORING" in os.environ
         self._is_taken = False  # the reused project, by a test
         self._connect(url if given_id else self._start_server())
         if given_id and folders:

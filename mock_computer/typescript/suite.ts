@@ -16,7 +16,7 @@ export class AuditError extends CallersError {
 type Outcome = TestReport["outcome"];
 
 const LONGEST_NAME = 1000;
-const IS_EXPLORED = "MOCK_COMPUTER_SCRATCH" in process.env;
+const IS_EXPLORED = "MOCK_COMPUTER_EXPLORING" in process.env;
 
 /** One test's use of a project. */
 class ProjectUse {
