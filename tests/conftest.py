@@ -6,6 +6,8 @@ import pytest
 from mock_computer import MockComputer
 from tests.support import Session
 
+pytest_plugins = ["tests.support.browser", "tests.support.skips"]
+
 # Under nohup or a script's `&`, children would ignore these too. A handler isn't inherited.
 for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
     if signal.getsignal(number) == signal.SIG_IGN:

@@ -10,7 +10,6 @@ import pytest
 from mock_computer import MockComputer
 from tests.support import (
     CUT,
-    DAEMON,
     Session,
     alive,
     all_end,
@@ -21,6 +20,7 @@ from tests.support import (
     stream,
     types,
 )
+from tests.support.jobs import EVERY_JOB, JOBS
 
 MIB = 1024 * 1024
 UNTIL_RELEASED = 'until [ -e "$HOME/released" ]; do sleep 0.01; done'
@@ -28,18 +28,6 @@ UNTIL_RELEASED = 'until [ -e "$HOME/released" ]; do sleep 0.01; done'
 
 def python(code):
     return f"{shlex.quote(sys.executable)} -Sc {shlex.quote(code)}"
-
-
-# Each starts a process that would last, and prints its id.
-JOBS = {
-    "background": "sleep 300 & echo $!",
-    "orphan": "(sleep 300 & echo $!)",
-    "orphan without environment": "(env -i sleep 300 & echo $!)",
-    "own group": "set -m; sleep 300 & echo $!; set +m",
-    "deaf to signals": "(trap '' TERM HUP INT; sleep 300) & echo $!",
-    "daemon": DAEMON,
-}
-EVERY_JOB = "\n".join(JOBS.values())
 
 
 def post(session, command="true", **fields):

@@ -2,8 +2,8 @@ import subprocess
 
 import pytest
 
-from tests.runtime.test_isolation import needs_bubblewrap
 from tests.support import CLEAN_ENV, CLI
+from tests.support.bubblewrap import needs_bubblewrap
 
 
 @needs_bubblewrap

@@ -2,7 +2,6 @@
 
 import pytest
 
-from tests.inspector.conftest import browser  # noqa: F401
 from tests.support.commands import BLIND_RETRY, script
 from tests.support.reports import explore
 from tests.support.wire import needs
@@ -20,7 +19,7 @@ def report(tmp_path):
     return done.report, (tmp_path / "report.html").as_uri()
 
 
-def test_the_map_leads_to_timelines_and_callers_text_stays_text(browser, report):  # noqa: F811
+def test_the_map_leads_to_timelines_and_callers_text_stays_text(browser, report):
     written, address = report
     with browser.new_context() as context:
         page, asked = context.new_page(), []

@@ -1,44 +1,8 @@
-"""A page in Chromium, or with `TEST_BROWSER=firefox` in Firefox."""
+"""A browser page for the inspector's tests."""
 
-import os
 import re
-import shutil
 
 import pytest
-
-CHROMIUM_FLAGS = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-gpu",
-    "--disable-quic",
-    "--disable-sync",
-    "--no-first-run",
-]
-
-
-def missing(what):
-    give_up = pytest.fail if os.environ.get("REQUIRE_BROWSER") == "1" else pytest.skip
-    give_up(f"{what} isn't installed")
-
-
-def installed(*names):
-    return next(filter(None, map(shutil.which, names)), None) or missing(names[0])
-
-
-# For a module only: while Playwright runs, its event loop keeps asyncio.run from working.
-@pytest.fixture(scope="module")
-def browser():
-    try:
-        from playwright import sync_api
-    except ImportError:
-        missing("Playwright")
-    with sync_api.sync_playwright() as playwright:
-        if os.environ.get("TEST_BROWSER") == "firefox":
-            path = installed("firefox", "firefox-esr")
-            yield playwright.firefox.launch(channel="moz-firefox", executable_path=path)
-        else:
-            path = installed("chromium", "chromium-browser", "google-chrome")
-            yield playwright.chromium.launch(executable_path=path, args=CHROMIUM_FLAGS)
 
 
 @pytest.fixture

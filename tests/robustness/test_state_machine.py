@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
 from mock_computer import MockComputer
-from tests.runtime.test_os_errors import Observed
 from tests.support import CUT, Session, admin, ok, problem
+from tests.support.observed import Observed
 from tests.support.os_errors import REASONS, failing
 from tests.support.stored_state import run_sql
 

@@ -13,9 +13,10 @@ import psutil
 import pytest
 
 from mock_computer import MockComputer
-from tests.runtime.test_isolation import needs_bubblewrap
 from tests.support import CLEAN_ENV, CLI, CUT, Session, admin, eventually, ok, problem, serving
+from tests.support.bubblewrap import needs_bubblewrap
 from tests.support.os_error_cases import Store, orphan
+from tests.support.skips import NOT_ROOT
 
 BWRAP = ["bwrap", "--die-with-parent", "--dev-bind", "/", "/"]
 REPORT = "steps: [write: {path: a.txt, text: abc}]\nresult: {artifacts: [a.txt]}"
@@ -90,7 +91,7 @@ def test_all_goes_on_once_the_temporary_folder_is_cleaned(
     assert list(tmp_path.iterdir()) == []
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a folder away")
+@pytest.mark.skipif(os.geteuid() != 0, reason=NOT_ROOT)
 def test_a_folder_that_another_user_put_in_its_place_gets_no_secret(own):
     session, root = own
     shutil.rmtree(root)

@@ -1,9 +1,7 @@
 """As root these tests cover the real user ids, and as anyone else the user namespace."""
 
 import json
-import os
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -15,18 +13,9 @@ from mock_computer.runtime.disk import Disk
 from mock_computer.runtime.secrets_file import SecretsFile
 from mock_computer.runtime.shell import IsolationError, Shells
 from tests.support import Session, alive, all_end, with_growing_timeout
+from tests.support.bubblewrap import needs_bubblewrap
 
 SESSIONS = "/var/lib/sandbox/sessions"
-
-
-def bubblewrap_works():
-    if not shutil.which("bwrap") or (os.geteuid() == 0 and not shutil.which("setpriv")):
-        return False
-    trial = ["bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--perms", "0", "--dir", "/dev/a"]
-    return subprocess.run([*trial, "true"], capture_output=True).returncode == 0
-
-
-needs_bubblewrap = pytest.mark.skipif(not bubblewrap_works(), reason="bubblewrap doesn't work here")
 
 
 class Server:

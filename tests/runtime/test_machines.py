@@ -12,8 +12,8 @@ from mock_computer import MockComputer
 from mock_computer.runtime import isolation, processes
 from mock_computer.runtime.disk import Disk
 from mock_computer.runtime.shell import Shells
-from tests.api.test_shell import EVERY_JOB, JOBS
 from tests.support import CLEAN_ENV, CLI, DAEMON, Session, alive, all_end
+from tests.support.jobs import EVERY_JOB, JOBS
 
 ODD_START = """
 import os, signal, sys

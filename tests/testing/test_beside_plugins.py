@@ -10,7 +10,8 @@ import psutil
 import pytest
 
 from tests.support import CLEAN_ENV, alive, all_end, eventually
-from tests.testing.test_plugin import ONLY_NAMED_PLUGINS, PYTEST
+from tests.support.nested_pytest import ONLY_NAMED_PLUGINS, PYTEST
+from tests.support.skips import NO_BESIDE_EXTRA
 
 ENV = CLEAN_ENV | ONLY_NAMED_PLUGINS
 PRELUDE = """
@@ -59,7 +60,7 @@ def run_pytest(folder, *flags, env=None):
 @pytest.mark.parametrize("name", PATCHES)
 def test_under_a_patch_it_works_and_a_failure_is_one_failure(tmp_path, name):
     module, plugin, patch = PATCHES[name]
-    pytest.importorskip(module)
+    pytest.importorskip(module, reason=NO_BESIDE_EXTRA)
     write(
         tmp_path,
         f"""
@@ -87,7 +88,7 @@ def test_under_a_patch_it_works_and_a_failure_is_one_failure(tmp_path, name):
 
 
 def test_the_tests_own_client_is_still_recorded_and_ours_is_not(tmp_path):
-    pytest.importorskip("vcr")
+    pytest.importorskip("vcr", reason=NO_BESIDE_EXTRA)
     write(
         tmp_path,
         """
@@ -108,7 +109,7 @@ def test_the_tests_own_client_is_still_recorded_and_ours_is_not(tmp_path):
 
 
 def test_under_gevent_other_greenlets_run_while_a_call_waits(tmp_path):
-    pytest.importorskip("gevent")
+    pytest.importorskip("gevent", reason=NO_BESIDE_EXTRA)
     (tmp_path / "conftest.py").write_text("from gevent import monkey; monkey.patch_all()")
     write(
         tmp_path,

@@ -3,15 +3,12 @@
 import os
 import re
 import subprocess
-import sys
 
 import pytest
 
 from tests.support import CLEAN_ENV, ROOT, cli
+from tests.support.nested_pytest import ONLY_NAMED_PLUGINS, PYTEST
 
-PYTEST = [sys.executable, "-m", "pytest", "-p", "mock_computer", "-p", "no:cacheprovider"]
-# Other installed plugins would take longer to load than these tests take to run.
-ONLY_NAMED_PLUGINS = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
 PRELUDE = """
 import contextlib, httpx, pytest
 
