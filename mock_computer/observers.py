@@ -55,7 +55,7 @@ class Observer:
         try:
             if call.known_project or not call.refusal:  # a stranger's body stays unread
                 await read_payload(call)
-            if call.payload_bytes > _LARGE_BODY:
+            if len(call.raw_payload) > _LARGE_BODY:
                 await asyncio.to_thread(self.recorder.body_arrived, call, entry)
                 if not call.refusal:
                     call.check_access()  # again, since what it addresses may have ended meanwhile
@@ -82,7 +82,7 @@ class Observer:
         if operation := call.operation:
             if operation.arms and not call.refusal:
                 for rule in await operation.arms(call):
-                    self.history.faults.arm(rule, call.agent_session)
+                    self.history.faults.arm(rule, call.agent_session, call.handling.scenario)
                 call.check_access()  # again, since that may have taken a while
             for faults in (self.imposed_faults, self.history.faults):
                 if faults.unspent and not entry.rule:

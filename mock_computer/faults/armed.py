@@ -16,12 +16,16 @@ class Request(Protocol):
     @property
     def sent_text(self) -> str: ...
 
+    @property
+    def inspector_scenario(self) -> str: ...
+
 
 @dataclass(eq=False, slots=True)
 class ArmedFault:
     rule: FaultRule
     owner: Session | None = None  # the session whose scenario armed it
     number: int = 0  # among all that were ever armed in its project
+    scenario: str | None = None  # the name of the scenario that armed it
     matched: int = 0
     struck: int = 0
     fired: int = 0  # strikes that changed what the client got
@@ -29,6 +33,9 @@ class ArmedFault:
     def matches(self, operation: str, name: str | None, request: Request) -> bool:
         """`name` is that of the session which the request asks for."""
         rule = self.rule
+        # The inspector's own requests must not use up a rule that was armed for the user's client.
+        if request.inspector_scenario not in ("", self.scenario):
+            return False
         # A scenario's rule leaves other sessions alone, and still reaches routes that have none.
         if self.owner and name and request.known_session is not self.owner:
             return False
@@ -54,8 +61,10 @@ class ArmedFaults:
         self._numbers = count(1)
         self._owners: set[Session | None] = set()
 
-    def arm(self, rule: FaultRule, owner: Session | None = None) -> ArmedFault:
-        armed = ArmedFault(rule, owner, next(self._numbers))
+    def arm(
+        self, rule: FaultRule, owner: Session | None = None, scenario: str | None = None
+    ) -> ArmedFault:
+        armed = ArmedFault(rule, owner, next(self._numbers), scenario)
         self._owners.add(owner)
         self.all.append(armed)
         self.unspent.append(armed)

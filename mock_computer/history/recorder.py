@@ -195,6 +195,7 @@ class Recorder:
         # The session may have lost its secrets while the body was on its way.
         secrets = layered(secrets_of(call), entry.raw.names_by_secret)
         entry.raw.payload, entry.raw.names_by_secret = call.payload, secrets
+        entry.raw.body = call.raw_payload
         masking = Masking(secrets, call.world.api_key)
         entry.path, entry.body = masking.text(call.scope["path"]), masking.body(call.payload)
         entry.content = hash((entry.content, repr(call.payload)))
@@ -216,7 +217,7 @@ class Recorder:
         if session and not entry.session and session in self.sessions:  # which it has just made
             self.sessions[session].add_request(entry)
         sent = len(raw.path) + len(raw.query) + sum(map(len, raw.headers.values()))
-        sent += call.payload_bytes
+        sent += 2 * len(call.raw_payload)  # kept both parsed and as sent
         raw.size = _COST_OF_A_REQUEST + sent + len(delivery.body)
         self.history.note_ended(entry)
 

@@ -28,6 +28,7 @@ class RawRequest:
     headers: Mapping[bytes, bytes]
     payload: dict[str, Any] | None
     names_by_secret: Mapping[str, str]
+    body: bytes = b""  # what `payload` was parsed from
     size: int = 0  # roughly, with the answer's body, once the request has ended
 
 

@@ -53,7 +53,7 @@ async def read_payload(call: Call) -> None:
     call.scope["headers"] = [f for f in call.scope["headers"] if f[0] != b"content-type"]
     try:
         raw = await small_body(call)
-        call.payload, call.payload_bytes = parse_object(raw), len(raw)
+        call.payload, call.raw_payload = parse_object(raw), raw
     except Problem as refusal:
         call.refusal = call.refusal or refusal
     if not call.refusal:

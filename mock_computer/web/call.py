@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
-from urllib.parse import unquote_plus
+from urllib.parse import unquote, unquote_plus
 
 from starlette.requests import Request
 from starlette.responses import Response
@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from mock_computer.web.routing import Operation
 
 _request_ids = random.Random()  # they needn't be secret, and asking the system takes time
+INSPECTOR_HEADER = "x-mock-inspector"
 _SPEC_VERSION = (b"x-computer-spec-version", b"1")
 
 
@@ -54,7 +55,7 @@ class Call(Request):
     operation: Operation | None = None
     refusal: Problem | None = None
     payload: dict[str, Any] | None = None  # the JSON body
-    payload_bytes = 0
+    raw_payload = b""  # that body, as it was sent
     rewind = 0  # events before a stream's cursor that a fault wants sent again
     on_command: Callable[[Command], None] | None = None  # told of the one that `exec` starts
 
@@ -91,6 +92,11 @@ class Call(Request):
         """The path, the query and the strings of a JSON body, without their escapes."""
         query = unquote_plus(self.scope["query_string"].decode("latin-1"))
         return "\0".join([self.scope["path"], query, *_strings_in(self.payload)])
+
+    @property
+    def inspector_scenario(self) -> str:
+        """The scenario that the inspector plays with this request. Empty for any other client."""
+        return unquote(self.header(INSPECTOR_HEADER.encode()))
 
     @property
     def known_project(self) -> Project | None:
