@@ -1,6 +1,6 @@
 description: Lists the risks in the report that an earlier turn found.
 match:
-  goal: risks
+  goal_equals: Extract the top three risks from that report.
   remembers: report
 steps:
   # The tag selects a scenario even where its `match` doesn't hold.

@@ -1,6 +1,6 @@
 description: Finds the customer report, and remembers it for the next turn.
 match:
-  goal: customer report
+  goal_equals: Find this week's customer report.
 steps:
   - visit: https://docs.example.com/reports
   - write:

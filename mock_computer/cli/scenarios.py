@@ -36,8 +36,10 @@ def list_all(scenarios: tuple[Path, ...]) -> None:
 def check(paths: tuple[Path, ...]) -> int:
     """Validate files and folders. Prints each error as file:line: cause, and exits with 1."""
     from mock_computer.scenario import folders
+    from mock_computer.scenario.language.names import undefined_names
 
     found, errors = folders.read(paths, {})
+    errors += [error for scenario in found.values() for error in undefined_names(scenario)]
     valid = "1 scenario is" if len(found) == 1 else f"{len(found)} scenarios are"
     click.echo("\n".join(errors) or f"{valid} valid.")
     return 1 if errors else 0

@@ -1,4 +1,4 @@
-"""Finds and loads the scenario files under some paths, and says when they change."""
+"""Finds and loads the scenario files under some paths, and watches them for changes."""
 
 import asyncio
 import os
@@ -23,7 +23,7 @@ def read(
     earlier = {Path(scenario.source): scenario for scenario in last_good.values()}
     files: dict[str, Path] = {}
     for path in paths:
-        # A folder that has vanished or been emptied is a broken edit like any other.
+        # A missing or empty folder keeps its last good scenarios too.
         found = _files(path, errors) or (file for file in earlier if file.is_relative_to(path))
         files |= {os.path.realpath(file): file for file in found}
     loaded: dict[Path, Scenario] = {}
@@ -37,7 +37,7 @@ def read(
             if file in earlier:
                 loaded[file] = earlier[file]
 
-    # A JSON or YAML file that a `from` names is content, and no scenario.
+    # A JSON or YAML file that a `from` names is content, not a scenario.
     inputs = {path for file, user in loaded.items() for path in user.inputs if path != file}
     scenarios: dict[str, Scenario] = {}
     owners: dict[str, Path] = {}
@@ -82,12 +82,12 @@ async def changes(path: Path) -> AsyncIterator[None]:
     """Yields when something under `path` may have changed, and once when watching has begun."""
     from watchfiles import awatch
 
-    # Editors save by replacing a file, which only its folder's watch outlives.
+    # Editors save by replacing the file, so its folder is what must be watched.
     is_folder = path.is_dir()
     folder = (path if is_folder else path.parent).resolve()
     stamps: _Stamps = {}
     while True:
-        while not folder.is_dir():  # awatch would watch nothing, and say nothing
+        while not folder.is_dir():  # awatch would silently watch nothing
             await asyncio.sleep(_MISSING_FOLDER_SECONDS)
         begun = False
         with suppress(FileNotFoundError):
@@ -110,7 +110,7 @@ async def changes(path: Path) -> AsyncIterator[None]:
 
 
 def _behind_links(path: Path, seen: set[str], *, linked: bool = False) -> _Stamps:
-    """The state of what symbolic links lead to. It is polled, since no watch follows every link."""
+    """The state of the targets of symbolic links. Watches miss those, so they are polled."""
     stamps: _Stamps = {}
     with suppress(OSError):
         if linked := linked or path.is_symlink():

@@ -1,4 +1,4 @@
-"""All the scenarios that a run can get, and which one it does."""
+"""Holds a server's scenarios, and selects one for each run."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import logging
 import re
 import threading
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
@@ -15,17 +16,17 @@ from mock_computer.domain.problems import Problem, invalid, suggestion
 from mock_computer.domain.project import AddedScenario, Project
 from mock_computer.domain.session import Session
 from mock_computer.domain.task import Run
-from mock_computer.runtime.sharing import aside_if, paced
+from mock_computer.runtime.sharing import aside_if
 from mock_computer.scenario import folders, matching
+from mock_computer.scenario.language.goals import TAG as TAG
 from mock_computer.scenario.language.loader import Scenario, ScenarioError, load
 from mock_computer.scenario.matching import Selection
 
 log = logging.getLogger("mock_computer")
 
-TAG = re.compile(r"\[scenario:([^\[\]]*)\]", re.IGNORECASE)
 _NAME = re.compile(r"(?! )[^\[\]/\x00-\x1f]{1,128}(?<! )")
 _ERRORS_SHOWN = 20
-_LOADED_AT_ONCE = 2048  # bytes of a scenario
+_LOADED_AT_ONCE = 2048  # bytes; a larger scenario is parsed in a thread
 _loading_bundled = threading.Lock()
 
 
@@ -39,11 +40,11 @@ class Library:
         self._reloading = asyncio.Lock()
 
     def listing(self, project: Project | None = None) -> list[Scenario]:
-        """Those that no other hides, in the order in which they are tried."""
+        """The scenarios in the order in which they are tried, without hidden ones."""
         return list(self._visible(project))
 
     async def load(self, project: Project) -> None:
-        """Parses in a thread what is parsed on first use, which would hold up other projects."""
+        """Parses the bundled and stored scenarios in a thread, so other projects don't wait."""
         if not _bundled.cache_info().currsize:
             await asyncio.to_thread(_load_bundled)
         if unparsed := [added for added in project.scenarios.values() if added.loaded is None]:
@@ -79,7 +80,7 @@ class Library:
         return admit(session, run, selected)
 
     async def select(self, session: Session, run: Run) -> Selection | Problem:
-        """The refusal isn't raised, since `admit` may have an earlier one."""
+        """Returns a refusal instead of raising it, because `admit` may find an earlier one."""
         project = session.project
         await self.load(project)
         if tag := TAG.search(run.goal):
@@ -90,29 +91,23 @@ class Library:
                 return invalid("goal", f"has `{shown}`, and there is no such scenario. {hint}")
         elif project.options.agent == "live":
             scenario = self._named(project, "live") or _bundled()["live"]
-        elif matched := await self._match(session, run):
-            return matched
         else:
-            scenario = self._named(project, "default") or _bundled()["default"]
-        return await matching.searched(scenario, run.goal) or Selection(scenario)
+            return await self._match(session, run)
+        return await matching.search(scenario, run.goal) or Selection(scenario)
 
-    async def _match(self, session: Session, run: Run) -> Selection | Problem | None:
-        explains, folded_goal = session.project.options.unmatched == "error", run.goal.casefold()
-        visible = self._visible(session.project)
-        candidates = [(each, each.script.match) for each in visible if each.script.match]
-        missed: list[matching.Miss] = []
-        async for scenario, match in paced(candidates):
-            misses = list(matching.misses(match, session, run, folded_goal))
-            if explains or not misses:
-                if not (found := await matching.searched(scenario, run.goal)):
-                    assert match.goal_regex
-                    misses.insert(0, f"the goal doesn't match `{match.goal_regex.pattern}`")
-                elif not misses:
-                    return found
-                missed.append((scenario, misses))
-        if explains:
-            return await aside_if(len(missed) > 50, partial(matching.unmatched, missed, run))
-        return None
+    async def _match(self, session: Session, run: Run) -> Selection | Problem:
+        project = session.project
+        found = await matching.first_match(self._visible(project), session, run)
+        if isinstance(found, Selection):
+            return found
+        if project.options.unmatched == "error":
+            advice = "Add a scenario, or name one in the goal with [scenario:NAME]."
+            reason = await matching.explain(found, run, 3)
+            return Problem("action-not-implemented", f"{reason} {advice}")
+        reason = await matching.explain(found, run, 1) if log.isEnabledFor(logging.INFO) else ""
+        default = self._named(project, "default") or _bundled()["default"]
+        selection = await matching.search(default, run.goal) or Selection(default)
+        return replace(selection, fallback_reason=reason)
 
     def include(self, paths: Sequence[Path]) -> None:
         """Adds folders to a running server. They aren't watched."""
@@ -169,6 +164,7 @@ def admit(session: Session, run: Run, selected: Selection | Problem) -> Selectio
 
 def _load_bundled() -> None:
     with _loading_bundled:
+        # Importing the player's libraries here keeps that delay off the event loop.
         import_module("mock_computer.scenario.playing.playback")
         _bundled()
 
@@ -179,7 +175,7 @@ def _bundled() -> dict[str, Scenario]:
     # An editable install has no copy inside the package.
     folder = package / "bundled" if (package / "bundled").is_dir() else package.parent / "scenarios"
     scenarios, errors = folders.read([folder], {}, bundled=True)
-    if errors:  # the files are ours, so it is the machine that failed
+    if errors:  # the files are valid, so reading them failed
         raise Problem("internal", f"The bundled scenarios didn't load. {errors[0]}")
     return _in_order(scenarios.values())
 
@@ -189,15 +185,15 @@ def _in_order(scenarios: Iterable[Scenario]) -> dict[str, Scenario]:
     return {scenario.name: scenario for scenario in ordered}
 
 
-def _load_added(name: str, text: str) -> Scenario:
+def _load_added(name: str, text: str, *, accepted: bool = False) -> Scenario:
     try:
-        return load(name, text.encode())
+        return load(name, text.encode(), accepted=accepted)
     except ScenarioError as error:
         raise Problem("invalid-field", "\n".join(error.errors[:_ERRORS_SHOWN])) from None
 
 
 def _parsed(added: AddedScenario) -> Scenario:
     if added.loaded is None:
-        added.loaded = _load_added(added.id, added.text)
+        added.loaded = _load_added(added.id, added.text, accepted=True)
     scenario: Scenario = added.loaded
     return scenario

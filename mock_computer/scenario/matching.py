@@ -1,16 +1,16 @@
-"""Whether a scenario's `match` holds for a run, and why not."""
+"""Decides whether a scenario's `match` holds for a run, and explains why it doesn't."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from typing import TYPE_CHECKING
 
-from mock_computer.domain.problems import Problem
 from mock_computer.domain.session import Session
 from mock_computer.domain.task import Run
-from mock_computer.runtime.sharing import within
+from mock_computer.runtime.sharing import aside_if, paced, within
+from mock_computer.scenario.language.goals import normalized
 from mock_computer.scenario.language.loader import Scenario
 
 if TYPE_CHECKING:
@@ -24,29 +24,52 @@ Miss = tuple[Scenario, list[str]]
 class Selection:
     scenario: Scenario
     groups: dict[str, str] = field(default_factory=dict)  # what `goal_regex` captured
-    pattern_ran_away: bool = False  # so its turn must fail
+    pattern_timed_out: bool = False  # the turn then fails
+    fallback_reason: str = ""  # why `default` was selected, for the log
 
 
-async def searched(scenario: Scenario, goal: str) -> Selection | None:
-    """None if its `goal_regex` isn't found in the goal."""
+async def search(scenario: Scenario, goal: str) -> Selection | None:
+    """Selects the scenario, unless it has a `goal_regex` that isn't found in the goal."""
     match = scenario.script.match
     if not (match and (pattern := match.goal_regex)):
         return Selection(scenario)
     try:
         found = await within(
             PATTERN_SECONDS,
-            # Only the search in a thread lets other threads run, whose time would count as its own.
+            # The short first try keeps the GIL, or other threads' time would count toward it.
             lambda limit: pattern.search(goal, timeout=limit, concurrent=limit == PATTERN_SECONDS),
         )
     except TimeoutError:
-        return Selection(scenario, pattern_ran_away=True)
+        return Selection(scenario, pattern_timed_out=True)
     return Selection(scenario, found.groupdict("")) if found else None
 
 
-def misses(match: Match, session: Session, run: Run, folded_goal: str) -> Iterator[str]:
-    """Of all keys but `goal_regex`."""
+async def first_match(
+    scenarios: Iterable[Scenario], session: Session, run: Run
+) -> Selection | list[Miss]:
+    """Returns the first scenario that matches. If none does, returns why each one doesn't."""
+    candidates = [(each, each.script.match) for each in scenarios if each.script.match]
+    folded, whole = run.goal.casefold(), normalized(run.goal)
+    missed: list[Miss] = []
+    async for scenario, match in paced(candidates):
+        reasons = [*_goal_mismatches(match, folded, whole), *_mismatches(match, session, run)]
+        if not reasons:  # the regex comes last, since it can be slow
+            if selection := await search(scenario, run.goal):
+                return selection
+            assert match.goal_regex
+            reasons = [f"the goal doesn't match `{match.goal_regex.pattern}`"]
+        missed.append((scenario, reasons))
+    return missed
+
+
+def _goal_mismatches(match: Match, folded_goal: str, whole_goal: str) -> Iterator[str]:
     if match.goal is not None and match.goal.casefold() not in folded_goal:
         yield f"the goal doesn't contain `{match.goal}`"
+    if match.goal_equals is not None and normalized(match.goal_equals) != whole_goal:
+        yield f"the goal isn't `{match.goal_equals}`"
+
+
+def _mismatches(match: Match, session: Session, run: Run) -> Iterator[str]:
     if match.session is not None and match.session != session.name:
         yield f"the session isn't `{match.session}`"
     if match.skill is not None and match.skill not in run.skills:
@@ -59,18 +82,19 @@ def misses(match: Match, session: Session, run: Run, folded_goal: str) -> Iterat
         yield f"the memory has no `{match.remembers}`"
 
 
-def unmatched(missed: Sequence[Miss], run: Run) -> Problem:
+async def explain(missed: Sequence[Miss], run: Run, count: int) -> str:
+    """Says that nothing matches, and names the `count` scenarios that come nearest."""
     goal = run.goal[:500].casefold()
 
     def distance(miss: Miss) -> tuple[int, float]:
-        match = miss[0].script.match
+        scenario, reasons = miss
+        match = scenario.script.match
         assert match
-        wanted = (match.goal or (match.goal_regex.pattern if match.goal_regex else ""))[:500]
+        pattern = match.goal_regex.pattern if match.goal_regex else ""
+        wanted = (match.goal or match.goal_equals or pattern)[:500]
         shared = SequenceMatcher(None, wanted.casefold(), goal).find_longest_match().size
-        return len(miss[1]), -shared / len(wanted) if wanted else -1
+        return len(reasons), -shared / len(wanted) if wanted else -1
 
-    nearest = sorted(missed, key=distance)[:3]
-    reasons = "".join(f" `{scenario.name}`: {' and '.join(why)}." for scenario, why in nearest)
-    advice = "Add one, or name one in the goal with [scenario:NAME]."
-    detail = f"No scenario matches this run. {advice}{' Nearest:' if nearest else ''}{reasons}"
-    return Problem("action-not-implemented", detail)
+    nearest = await aside_if(len(missed) > 50, lambda: sorted(missed, key=distance)[:count])
+    misses = "".join(f" `{scenario.name}`: {' and '.join(why)}." for scenario, why in nearest)
+    return f"No scenario matches this run.{' Nearest:' if nearest else ''}{misses}"

@@ -94,4 +94,23 @@ def test_a_saved_turn_holds_no_secret(project, session):
     turn.write("a.txt", "hunter2!")
     text = turn.as_scenario()
     assert ("hunter2" in text, text.count("$PASSWORD")) == (False, 3)
-    assert "goal: Log in with\n" in text
+
+
+@pytest.mark.parametrize(
+    ("goal", "hit", "misses"),
+    [
+        ("a", "A", ["Pay a bill", "a b"]),
+        ("Go [scenario:live] on", "Go on", ["Go", "Go on and on"]),
+        ("a (hunter2!)\nb", "a (other)\nb", ["a", "Pay a (bill) b"]),
+        ("hunter2!", None, ["Pay"]),
+    ],
+)
+def test_a_saved_turn_matches_only_its_own_goal(server, project, session, goal, hit, misses):
+    session.run(goal, secrets={"PASSWORD": "hunter2!"})
+    other = server.project()
+    other.add_scenario("saved", project.next_turn().as_scenario())
+    expected = dict.fromkeys(misses, "default") | ({hit: "saved"} if hit else {})
+    for number, text in enumerate(expected):
+        Session(other, f"s{number}").run(text)
+    assert [turn.scenario for turn in other.turns()] == list(expected.values())
+    other.delete()

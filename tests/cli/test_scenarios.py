@@ -19,12 +19,14 @@ def test_check_passes_valid_files():
 def test_check_prints_every_error(tmp_path):
     (tmp_path / "a.yaml").write_text("steps:\n  - wiat: 2s\n  - wait: soon\n")
     (tmp_path / "b.yaml").write_text("steps: []\nsteps: []\n")
+    (tmp_path / "c.yaml").write_text('steps:\n  - step: "{{ gaol }}"\n')
     done = cli("scenarios", "check", ".", cwd=tmp_path)
     assert done.returncode == 1
     assert [line.split()[0] for line in done.stdout.splitlines()] == [
         "a.yaml:2:",
         "a.yaml:3:",
         "b.yaml:2:",
+        "c.yaml:2:",
     ]
 
 

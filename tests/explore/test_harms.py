@@ -38,7 +38,7 @@ WAITS = ("--timeout", "5s")
 WHEN_ASKED = "until call $agent | grep -q 'needs_input\\|\"idle\"'; do sleep 0.01; done"
 STEER = """quiet $agent/steer -d '{"text": "Hurry"}'"""
 ASKING = f"create; run '[scenario:question]'; {WHEN_ASKED}"
-REPORT = "create; run 'Find the customer report'; finish"
+REPORT = "create; run 'Find the report [scenario:find-report]'; finish"
 SAVE = "call /v1/sessions/a/artifacts/zip >/dev/null"
 
 # The harm and its operation, the case, and the client.

@@ -114,6 +114,16 @@ def test_two_turns_build_on_each_other(any_session):
         any_session.run(goal)
         return result(any_session.follow())["summary"]
 
-    assert summary("List the risks.") == "Done: List the risks."
+    risks = "Extract the top three risks from that report."
+    assert summary(risks) == f"Done: {risks}"
     assert summary("Find this week's customer report.").startswith("Found")
-    assert summary("List the risks.").startswith("The top three risks in customer-report.md")
+    assert summary("List the risks.") == "Done: List the risks."
+    assert summary(risks).startswith("The top three risks in customer-report.md")
+
+
+@pytest.mark.mock_computer(unmatched="error")
+@pytest.mark.parametrize(
+    "goal", ["Email the customer report to Bob", "Find this week's customer report. Then shred it."]
+)
+def test_no_bundled_scenario_takes_a_goal_of_the_users_own(session, goal):
+    problem(session.post("run", goal=goal), 501, "action-not-implemented")

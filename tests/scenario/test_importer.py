@@ -114,7 +114,7 @@ def lines(events):
 def test_every_form_of_capture_reads_alike(saved):
     assert yaml.safe_load(import_capture(saved.encode(), None)) == {
         "description": "Replays a captured turn.",
-        "match": {"goal": "Say Hello"},
+        "match": {"goal_equals": "Say Hello"},
         "steps": [{"step": "Hello é\u2028"}],
         "result": {"summary": "Hello"},
     }

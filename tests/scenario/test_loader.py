@@ -97,6 +97,16 @@ def in_step(step):
         (in_step("emit: {type: needs_input}"), 3, "Use the step `ask`"),
         (in_step('emit: {type: "a\\ndata: b"}'), 3, "without spaces"),
         (in_step('emit:\n      type: a\n      payload:\n        - b\n        - "{{"'), 7, "Item 2"),
+        ("result:\n  summary: Paid invoice #1001 in full", 2, "Put the text in quotes"),
+        ("\ufeffdescription: Café \U0001f332\t#1", 1, "`description` is cut off at `#`"),
+        ("result:\r\n  summary: Paid\r\n    invoice #1001".encode("utf-16"), 2, "cut off at `#`"),
+        ("result:\n  summary: #1001 is paid", 2, "`result.summary` is cut off at `#`"),
+        ("result: {summary: Paid #1001}\nsteps: []", 1, "Put the text in quotes"),
+        ("result:\n  findings:\n    invoice: #1001", 3, "cut off at `#`"),
+        ("match:\n  goal: invoice #1001", 2, "cut off at `#`"),
+        ("faults:\n- operation: exec\n  effect: hang\n  contains: job #7", 4, "cut off at `#`"),
+        (in_step("ask: Pay #1001?"), 3, "cut off at `#`"),
+        (in_step("remember:\n      invoice: #1001"), 4, "cut off at `#`"),
         (b"description: x\nsteps: [step: caf\xe9 au lait]", 2, "Save the file as UTF-8"),
     ],
 )
@@ -125,8 +135,34 @@ def test_text_arrives_as_typed(typed):
     assert hold.hold == loaded.result.summary.source == typed
 
 
+def test_a_comment_that_cuts_off_no_text_is_a_comment():
+    loaded = script("""#1 of 2
+faults: #1 to do
+priority: 2 #1st choice
+steps: #1
+  - step: "One #1" #1
+  - step: Issue#2 # 2
+  - wait: 2s #3
+  - screenshot: #4
+  - step: |
+      Five #5
+result:
+  findings:
+    total: 6 #6
+""")
+    texts = [step.step.source for step in loaded.steps if step.step]
+    assert texts == ["One #1", "Issue#2", "Five #5\n"]
+    assert (loaded.priority, loaded.result.findings) == (2, {"total": 6})
+
+
+def test_booleans_and_null_have_all_the_spellings_of_yaml():
+    loaded = script("result: {findings: {a: [False, FALSE, True, TRUE, Null, NULL, ~, tRUE]}}")
+    found = json.dumps(render_data(loaded.result.findings, {}))
+    assert found == '{"a": [false, false, true, true, null, null, null, "tRUE"]}'
+
+
 def test_payloads_and_findings_keep_json_types_and_no_others():
-    data = '{a: [1, -2.5, 1e3, true, false, null], b: [no, 0123, "1", 12:30, 1e999, True], 7: }'
+    data = '{a: [1, -2.5, 1e3, true, false, null], b: [no, 0123, "1", 12:30, 1e999, "True"], 7: }'
     loaded = script(f"steps: [emit: {{type: x, payload: {data}}}]\nresult: {{findings: {data}}}")
     expected = {
         "a": [1, -2.5, 1000.0, True, False, None],

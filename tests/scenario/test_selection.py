@@ -22,6 +22,8 @@ def chosen(session, goal, **fields):
     ("match", "hit", "miss"),
     [
         ("{goal: Straße 1.10}", "to STRASSE 1.10 now", "Straße 1.1"),
+        ("{goal_equals: Pay Straße 1}", "pay  STRASSE 1\n", "Pay Straße 10"),
+        ("{goal_regex: '^\\N{DIGIT ONE}{,2}a{}$'}", "11a{}", "111a{}"),
         ("{goal_regex: '^pay \\d+$'}", "pay 12", "Pay 12"),
         ("{goal_regex: '^x{2}y{e}$'}", "xxy{e}", "xxz"),
         ("{goal_regex: '^[a[:digit:]]$'}", "d]", "7"),
@@ -96,6 +98,19 @@ def test_an_unmatched_run_can_be_an_error_that_names_the_nearest_misses(session,
     project.add_scenario("far", named("x", match="{goal: zzz}"))
     detail = problem(session.post("run", goal="Pay an invoice"), 501, "action-not-implemented")
     assert "Nearest: `pay`: the goal doesn't contain `pay the invoice`." in detail
+
+
+def test_the_log_says_why_default_plays(session, project, caplog):
+    caplog.set_level("INFO", "mock_computer")
+    project.add_scenario("pay", named("x", match="{goal: pay the invoice}"))
+    project.add_scenario("far", named("x", match="{goal: zzz}"))
+    chosen(session, "Pay an invoice")
+    chosen(session, "[scenario:default]")
+    assert [message for message in caplog.messages if " plays " in message] == [
+        "Turn 1 of session main plays default. No scenario matches this run. "
+        "Nearest: `pay`: the goal doesn't contain `pay the invoice`.",
+        "Turn 2 of session main plays default",
+    ]
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,9 @@ from pydantic import BaseModel, FiniteFloat
 from mock_computer.domain.results import STATUS_OF_REASON
 from mock_computer.domain.times import format_duration
 from mock_computer.scenario.importing.capture import CaptureError, Event, turn_in
-from mock_computer.scenario.language.loader import ScenarioError, load
+from mock_computer.scenario.language.goals import match_for
 from mock_computer.scenario.language.templates import escape
-from mock_computer.scenario.language.writer import as_yaml, escaped, match_for
+from mock_computer.scenario.language.writer import UnwritableError, as_yaml, escaped
 
 __all__ = ["CaptureError", "import_capture"]
 
@@ -87,14 +87,11 @@ class _Result(BaseModel):
 
 def import_capture(data: bytes, turn_id: str | None = None) -> str:
     try:
-        text = _Replay(turn_in(data, turn_id)).as_yaml()
-        load("scenario", text.encode())
+        return _Replay(turn_in(data, turn_id)).as_yaml()
     except RecursionError:
         raise CaptureError("An event of this turn is nested too deeply.") from None
-    except ScenarioError as error:
-        cause = error.errors[0].split(": ", 1)[1]
-        raise CaptureError(f"This turn doesn't fit in a scenario: {cause}") from None
-    return text
+    except UnwritableError as error:
+        raise CaptureError(str(error)) from None
 
 
 class _Replay:

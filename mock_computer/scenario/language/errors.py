@@ -1,4 +1,4 @@
-"""Turns pydantic's errors into a line and a cause, in the words of the scenario's author."""
+"""Rewords pydantic's validation errors in terms of a scenario's keys and lines."""
 
 import re
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from pydantic_core import ErrorDetails
 from mock_computer.domain.problems import suggestion
 from mock_computer.faults.rule import FaultRule, known_fields
 from mock_computer.scenario.language.document import line_of
-from mock_computer.scenario.language.fields import Mistake, keys_of
+from mock_computer.scenario.language.fields import NestedError, keys_of
 from mock_computer.scenario.language.schema import Script
 
 Path = tuple[str | int, ...]
@@ -42,14 +42,14 @@ def describe(error: ValidationError, document: Any) -> list[tuple[int, str]]:
 
 def causes(error: ValidationError) -> dict[Path, str]:
     details = error.errors(include_url=False)
-    # A key that is misspelt is also missing, and once is enough.
+    # A misspelt key is also reported as missing. One error is enough.
     misspelt = {d["loc"][:-1] for d in details if d["type"] == "extra_forbidden"}
     found: dict[Path, str] = {}
     for detail in details:
         if detail["type"] == "missing" and detail["loc"][:-1] in misspelt:
             continue
         path, cause = _explain(detail)
-        if path in found:  # each side of a union has its say
+        if path in found:  # each member of a union reports its own error
             cause = f"{found[path]}, or else {cause.partition('` ')[2]}"
         found[path] = cause
     return {path: _sentence(cause) for path, cause in found.items()}
@@ -62,13 +62,13 @@ def _explain(detail: ErrorDetails) -> tuple[Path, str]:
         hint = " Inside `{ }`, put text that holds a comma in quotes." if bare else ""
         return path, _unknown_key(path) + hint
     if path[:1] == ("faults",):
-        path = path[:3]  # what follows names a side of a union
+        path = path[:3]  # the rest names a member of a union
     path = tuple(part for part in path if part != "[key]")
     if isinstance(raised := context.get("error"), ValueError):
         cause = str(raised)
-        if isinstance(raised, Mistake):
+        if isinstance(raised, NestedError):
             path += raised.path
-        if cause.startswith("`"):  # it has a subject of its own
+        if cause.startswith("`"):  # the message already names its key
             return path, cause
     elif detail["type"] == "literal_error":
         known, given = re.findall(r"'(\w+)'", context["expected"]), detail["input"]
@@ -102,7 +102,7 @@ def _unknown_key(path: Path) -> str:
     if model is FaultRule:
         known = dict.fromkeys(known_fields(model))
     if "\xa0" in key:
-        return "A no-break space stands for a space. Type it again."
+        return "A no-break space is used here. Replace it with a space."
     if path == ("name",):
         return "Unknown key `name`. A scenario is named after its file."
     homes = [

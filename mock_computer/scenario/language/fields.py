@@ -1,10 +1,11 @@
-"""The kinds of value that a scenario's keys take, and the base of its models."""
+"""The field types of a scenario, and the base class of its models."""
 
 import base64
 import math
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+from functools import cache
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, get_args
 
 from pydantic import (
     BaseModel,
@@ -16,26 +17,36 @@ from pydantic import (
     WithJsonSchema,
     model_validator,
 )
+from pydantic.fields import FieldInfo
 from pydantic.json_schema import JsonSchemaValue
 from pydantic_core import CoreSchema
 
-from mock_computer.scenario.language.document import Plain
+from mock_computer.scenario.language.document import Plain, Truncated
 from mock_computer.scenario.language.templates import Condition, Template
 
 if TYPE_CHECKING:
     import regex
 
-# An editor types `1.10` and `true` by YAML's rules, where we keep them as text.
+# An editor reads `1.10` as a number and `true` as a boolean. Text fields accept both.
 TEXT_SCHEMA: JsonSchemaValue = {"type": ["string", "number", "boolean"]}
 BUILT_IN_NAMES = frozenset(
     "attachments context goal index match memory range secrets session skills steers turn".split()  # noqa: SIM905
 )
+TRUNCATED = (
+    "is cut off at `#`, which starts a comment in YAML. Put the text in quotes. "
+    "If you meant a comment, add a space after the `#`"
+)
 _NAME = "[A-Za-z_][A-Za-z0-9_]*"
-_JSON_WORDS = {"true": True, "false": False, "null": None}
+# The spellings of YAML 1.2, in which `yes` and `no` are text.
+_CONSTANTS = {
+    **dict.fromkeys(("true", "True", "TRUE"), True),
+    **dict.fromkeys(("false", "False", "FALSE"), False),
+    **dict.fromkeys(("null", "Null", "NULL", "~"), None),
+}
 _JSON_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,99})(\.[0-9]+)?([eE][+-]?[0-9]+)?")
 
 
-class Mistake(ValueError):
+class NestedError(ValueError):
     """An error at `path` below the value that was being validated."""
 
     def __init__(self, cause: str, *path: str | int) -> None:
@@ -48,21 +59,25 @@ class Part(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
-    shorthand: ClassVar[str | None] = None  # the key that bare text stands for
+    shorthand: ClassVar[str | None] = None  # the key that is meant by text in place of the map
 
     @model_validator(mode="before")
     @classmethod
     def _prepare(cls, value: Any) -> Any:
-        return cls.spelled_out(value)
+        return cls.expand(value)
 
     @classmethod
-    def spelled_out(cls, value: Any) -> Any:
+    def expand(cls, value: Any) -> Any:
         if cls.shorthand and isinstance(value, str | list):
-            return {cls.shorthand: value}  # a list, for its field to refuse with advice
-        if isinstance(value, dict) and None in value.values():
-            known = keys_of(cls)
-            return {k: item for k, item in value.items() if item is not None or k not in known}
-        return value
+            return {cls.shorthand: value}  # the field refuses a list, with advice
+        if not isinstance(value, dict):
+            return value
+        fields = _fields_of(cls)
+        return {
+            key: item
+            for key, item in value.items()
+            if not (key in fields and _is_absent(item, fields[key]))
+        }
 
     @classmethod
     def __get_pydantic_json_schema__(
@@ -77,9 +92,22 @@ class Part(BaseModel):
         return reference
 
 
+@cache
+def _fields_of(model: type[BaseModel]) -> dict[str, FieldInfo]:
+    return {field.alias or name: field for name, field in model.model_fields.items()}
+
+
 def keys_of(model: type[BaseModel]) -> dict[str, Any]:
-    """The keys as people write them, each with its type."""
-    return {field.alias or name: field.annotation for name, field in model.model_fields.items()}
+    """The keys as they are written in a file, each with its type."""
+    return {key: field.annotation for key, field in _fields_of(model).items()}
+
+
+def _is_absent(value: Any, field: FieldInfo) -> bool:
+    if isinstance(value, Truncated) and not value:
+        # A text field must see `summary: #1001 is paid`, so that it can refuse it.
+        markers = [marker for option in get_args(field.annotation) for marker in get_args(option)]
+        return _AS_TEXT not in (*field.metadata, *markers)
+    return value is None
 
 
 def optional(description: str, **options: Any) -> Any:
@@ -87,6 +115,8 @@ def optional(description: str, **options: Any) -> Any:
 
 
 def text(value: Any) -> str:
+    if isinstance(value, Truncated):
+        raise ValueError(TRUNCATED)
     if isinstance(value, str):
         return str(value)
     if value is None:
@@ -97,7 +127,7 @@ def text(value: Any) -> str:
 
 
 def json_scalar(value: Any) -> Any:
-    """What unquoted text means in JSON, if it means anything."""
+    """Converts unquoted text that spells a number, a boolean or null."""
     if not isinstance(value, Plain):
         return value
     if number := _JSON_NUMBER.fullmatch(value):
@@ -105,7 +135,7 @@ def json_scalar(value: Any) -> Any:
             return int(value)
         if math.isfinite(float(value)):
             return float(value)
-    return _JSON_WORDS.get(value, str(value))
+    return _CONSTANTS.get(value, value)
 
 
 def _template(value: Any, info: ValidationInfo) -> Template:
@@ -121,7 +151,7 @@ def _data(value: Any, info: ValidationInfo, scalar: Callable[[Any], Any], *path:
     try:
         return _template(value, info) if isinstance(value, str) else value
     except ValueError as error:
-        raise Mistake(str(error), *path) from None
+        raise NestedError(str(error), *path) from None
 
 
 def _typed_data(value: Any, info: ValidationInfo) -> Any:
@@ -129,21 +159,22 @@ def _typed_data(value: Any, info: ValidationInfo) -> Any:
 
 
 def _text_data(value: Any, info: ValidationInfo) -> Any:
-    return _data(value, info, lambda item: item or "")
+    return _data(value, info, lambda item: "" if item is None else item)
 
 
-# A brace or colon that `regex` would take for a fuzzy match or a POSIX class, unless it is escaped.
-_PLAIN_TO_RE = re.compile(r"(\\N\{|\\.)|\{(?![0-9,]*\})|(?<=\[):")
+# Patterns have the syntax of `re`, but `regex` runs them because its search has a timeout.
+# It would read `{e}` as a fuzzy match and `[:digit:]` as a POSIX class, so those are escaped.
+_LITERAL_IN_RE = re.compile(r"(\\[NpP]\{|\\.)|\{(?![0-9,]*\})|(?<=\[):")
 
 
 def _regex(value: Any) -> "regex.Pattern[str]":
-    import regex  # whose search, unlike `re`'s, can be given a time limit
+    import regex
 
+    pattern = _LITERAL_IN_RE.sub(lambda found: found[1] or f"\\{found[0]}", text(value))
     try:
-        re.compile(pattern := text(value))  # its syntax is the one that is promised
-        return regex.compile(_PLAIN_TO_RE.sub(lambda found: found[1] or f"\\{found[0]}", pattern))
-    except (re.error, regex.error, OverflowError, RecursionError) as error:
-        raise ValueError(f"doesn't compile as a regex: {error}") from None
+        return regex.compile(pattern)
+    except (regex.error, ValueError, KeyError, OverflowError, RecursionError) as error:
+        raise ValueError(f"doesn't compile as a regex: {getattr(error, 'msg', error)}") from None
 
 
 def _base64(value: Any) -> bytes:
@@ -155,8 +186,9 @@ def _base64(value: Any) -> bytes:
 
 
 def _file_beside(value: Any, info: ValidationInfo) -> bytes:
-    assert info.context
-    content: bytes = info.context["read_beside"](text(value))
+    if not (read := (info.context or {}).get("read_beside")):
+        raise ValueError("works only in a scenario's file. Use `text` or `base64` here")
+    content: bytes = read(text(value))
     return content
 
 

@@ -1,9 +1,10 @@
-"""From bytes to a `Scenario`. YAML, Jinja and the schema are imported when the first is loaded."""
+"""Loads a `Scenario` from bytes or a file. YAML and Jinja are imported on first use."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -27,7 +28,7 @@ class ScenarioError(Exception):
 
 @dataclass(frozen=True, slots=True)
 class Scenario:
-    """Two are equal when they were loaded from the same bytes."""
+    """Two scenarios are equal if they were loaded from the same bytes."""
 
     name: str
     source: str  # "admin", "bundled" or the file's path
@@ -35,7 +36,7 @@ class Scenario:
     inputs: dict[Path, bytes] = field(repr=False)  # the files that `from` names
     script: Script = field(repr=False, compare=False)
     document: Any = field(repr=False, compare=False)
-    label: str  # what messages call the file
+    label: str  # the file's name in messages
 
     @property
     def description(self) -> str:
@@ -51,9 +52,13 @@ class Scenario:
         return f"{self.label}:{line_of(self.document, path)}"
 
 
-def load(name: str, data: bytes) -> Scenario:
-    """A scenario that has no file, and so no `from`."""
-    return _load(name, data, "admin", name, None)
+def load(name: str, data: bytes, *, accepted: bool = False) -> Scenario:
+    """Loads a scenario that has no file, and so can't use `from`.
+
+    `accepted` is for one from a data directory. Nobody can edit it there, so text that a comment
+    cuts off is kept as YAML reads it.
+    """
+    return _load(name, data, "admin", name, None, accepted)
 
 
 def load_file(path: Path, *, bundled: bool = False) -> Scenario:
@@ -63,11 +68,11 @@ def load_file(path: Path, *, bundled: bool = False) -> Scenario:
     except OSError as error:
         raise ScenarioError([f"{path}:1: The file can't be read: {error.strerror}."]) from None
     source, label = ("bundled", path.name) if bundled else (str(path), str(path))
-    return _load(path.stem, data, source, label, path.parent)
+    return _load(path.stem, data, source, label, path.parent, accepted=False)
 
 
 def is_current(scenario: Scenario, path: Path) -> bool:
-    """Whether its files still hold the same bytes. Their times can miss a quick edit."""
+    """Whether the scenario's files are unchanged. Modification times can miss a quick edit."""
     try:
         return all(
             file.is_file() and file.stat().st_size == len(data) and file.read_bytes() == data
@@ -77,7 +82,9 @@ def is_current(scenario: Scenario, path: Path) -> bool:
         return False
 
 
-def _load(name: str, data: bytes, source: str, label: str, folder: Path | None) -> Scenario:
+def _load(
+    name: str, data: bytes, source: str, label: str, folder: Path | None, accepted: bool
+) -> Scenario:
     from pydantic import ValidationError
 
     from mock_computer.scenario.language import document, errors
@@ -86,13 +93,13 @@ def _load(name: str, data: bytes, source: str, label: str, folder: Path | None) 
     inputs: dict[Path, bytes] = {}
     try:
         if len(data) > MAX_BYTES:
-            raise document.Unreadable(1, "A scenario is at most 16 MiB. Move files out to `from`.")
-        tree = document.read(data)
+            raise document.DocumentError(1, "A scenario is at most 16 MiB. Use `from` for files.")
+        tree = document.read(data, mark_truncated=not accepted)
         if tree is None:
-            raise document.Unreadable(1, "The scenario is empty. Write at least `steps: []`.")
-        context = {"read_beside": lambda relative: _read_beside(folder, relative, inputs)}
+            raise document.DocumentError(1, "The scenario is empty. Write at least `steps: []`.")
+        context = {"read_beside": folder and partial(_read_beside, folder, inputs)}
         script = Script.model_validate(tree, context=context)
-    except document.Unreadable as error:
+    except document.DocumentError as error:
         raise ScenarioError([f"{label}:{error.line}: {error.cause}"]) from None
     except ValidationError as error:
         found = errors.describe(error, tree)
@@ -100,10 +107,8 @@ def _load(name: str, data: bytes, source: str, label: str, folder: Path | None) 
     return Scenario(name, source, data, inputs, script, tree, label)
 
 
-def _read_beside(folder: Path | None, relative: str, inputs: dict[Path, bytes]) -> bytes:
-    """Reads at load, so that a turn keeps the version that it started with."""
-    if folder is None:
-        raise ValueError("works only in a scenario's file. Use `text` or `base64` here")
+def _read_beside(folder: Path, inputs: dict[Path, bytes], relative: str) -> bytes:
+    """Reads a `from` file at load time, so that a turn keeps the version that it started with."""
     if Path(relative).is_absolute() or ".." in Path(relative).parts:
         raise ValueError("must name a file in the scenario's folder, or below it")
     path = folder / relative

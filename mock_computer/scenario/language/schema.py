@@ -1,4 +1,4 @@
-"""A scenario file's top level, and the JSON Schema of the whole language."""
+"""The models of a scenario file's top level, and the JSON Schema of the whole language."""
 
 import re
 from typing import Annotated, Any
@@ -11,14 +11,24 @@ from mock_computer.domain import author
 from mock_computer.domain.skills import NAME_PATTERN
 from mock_computer.domain.times import Duration
 from mock_computer.faults.rule import FaultRule
-from mock_computer.scenario.language.fields import Part, Regex, Text, Verbatim, optional
+from mock_computer.scenario.language.document import Truncated
+from mock_computer.scenario.language.fields import (
+    TRUNCATED,
+    NestedError,
+    Part,
+    Regex,
+    Text,
+    Verbatim,
+    optional,
+)
 from mock_computer.scenario.language.steps import Outcome, Step
 
 
 class Match(Part):
-    """All that are given must hold. `{}` matches every run."""
+    """Every given condition must hold. `{}` matches every run."""
 
     goal: Verbatim | None = optional("Text that the goal contains, in any letter case.")
+    goal_equals: Verbatim | None = optional("The whole goal, in any letter case.")
     goal_regex: Regex | None = optional("Searched for in the goal. Named groups go to `match`.")
     session: Verbatim | None = optional("The session's name.")
     skill: Verbatim | None = optional("A skill that the run names.")
@@ -26,7 +36,7 @@ class Match(Part):
     remembers: Verbatim | None = optional("A key in the memory.")
 
 
-class Learn(Part):
+class LearnSpec(Part):
     """What `learn`, `teach` and `refine` yield after this turn."""
 
     outcome: author.Outcome = Field(default="draft_registered", description="How authoring ends.")
@@ -55,10 +65,24 @@ class Script(Part):
     faults: tuple[FaultRule, ...] = Field(
         default=(), description="Armed for a session when it first selects this scenario."
     )
-    learn: Learn | None = optional("What authoring a skill yields after this turn.")
+    learn: LearnSpec | None = optional("What authoring a skill yields after this turn.")
+
+    @field_validator("faults", mode="before")
+    @classmethod
+    def _whole_texts(cls, rules: Any) -> Any:
+        """Fault rules have plain `str` fields, which would accept truncated text."""
+        for index, rule in enumerate(rules if isinstance(rules, list) else ()):
+            for key in ("contains", "gate", "session"):
+                if isinstance(rule, dict) and isinstance(rule.get(key), Truncated):
+                    raise NestedError(TRUNCATED, index, key)
+        return rules
 
 
 class _ForEditors(GenerateJsonSchema):
+    def normalize_name(self, name: str) -> str:
+        # The OpenAPI document and the TypeScript client export these names.
+        return super().normalize_name(name).removesuffix("Spec")
+
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
 

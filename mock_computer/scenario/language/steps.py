@@ -1,4 +1,4 @@
-"""The steps of a scenario, as they are written. `actions.py` carries them out."""
+"""The models of a scenario's steps. `playing/actions.py` has what each step does."""
 
 from __future__ import annotations
 
@@ -21,13 +21,14 @@ from mock_computer.scenario.language.fields import (
     Count,
     Expression,
     FileBeside,
-    Mistake,
     Name,
+    NestedError,
     Part,
     Text,
     TextData,
     TypedData,
     Verbatim,
+    json_scalar,
     keys_of,
     optional,
 )
@@ -55,7 +56,7 @@ def _one_of(keys: tuple[str, ...]) -> JsonSchemaValue:
 class Outcome(Part):
     """How a turn ends."""
 
-    summary: Text | None = optional("What the agent says that it did.")
+    summary: Text | None = optional("The agent's final message.")
     artifacts: tuple[Text, ...] | None = optional("Files of the working directory to deliver.")
     stored: tuple[Text, ...] | None = optional("Files of the artifact store to list.")
     findings: dict[str, TypedData] | None = optional("Keys and values. Only /v1 shows them.")
@@ -69,7 +70,7 @@ class Outcome(Part):
     def _no_misspelling(cls, reason: str) -> str:
         if reason == "needs_input":
             raise ValueError("can't be `needs_input`. Use an `ask` step")
-        # Any other word may be a reason from the future.
+        # Any other word is allowed, since Pine may add reasons.
         nearest = get_close_matches(reason[:100].lower(), STATUS_OF_REASON, cutoff=0.8)
         if reason not in STATUS_OF_REASON and (nearest or not reason):
             hint = suggestion(reason.lower(), nearest[:1] or STATUS_OF_REASON)
@@ -77,7 +78,7 @@ class Outcome(Part):
         return reason
 
 
-class Shell(Part):
+class ShellSpec(Part):
     shorthand = "run"
 
     run: Verbatim = Field(description="The command. It is never a template: use `env`.")
@@ -106,22 +107,22 @@ class Content(Part):
         return self
 
 
-class Write(Content):
+class WriteSpec(Content):
     path: Text = Field(description="Where, under the working directory. Folders are made.")
 
 
-class Store(Content):
+class StoreSpec(Content):
     path: Text = Field(description="Where, in the Computer's artifact store.")
 
 
-class ReadStore(Part):
+class ReadStoreSpec(Part):
     shorthand = "path"
 
     path: Text = Field(description="A file in the Computer's artifact store.")
     bind: Binding | None = optional("A name for its text.", alias="as")
 
 
-class Activity(Part):
+class ActivitySpec(Part):
     shorthand = "title"
 
     title: Text = Field(description="What the agent does, as an imperative.")
@@ -135,20 +136,20 @@ class Activity(Part):
     facts: dict[str, TextData] | None = optional("Such as `skill: {name}` or `page: {title, url}`.")
 
 
-class Incident(Part):
+class IncidentSpec(Part):
     shorthand = "kind"
 
     kind: IncidentKind = Field(description="What happens.")
     after: Duration | None = optional("It happens this much later, even after the turn.")
 
 
-class Download(Content):
+class DownloadSpec(Content):
     filename: Text = Field(description="The download's name.")
     after: Duration | None = optional("It lands this much later, even after the turn.")
     orphan: bool = Field(default=False, description="Whether it belongs to no session.")
 
 
-class Screenshot(Part):
+class ScreenshotSpec(Part):
     file: FileBeside | None = optional("A picture beside this scenario's file.", alias="from")
     base64: Base64 | None = optional("A picture, in base64.")
 
@@ -164,7 +165,7 @@ class Additional(Part):
     amount: Dollars | None = optional("US dollars. Without it, the amount isn't known yet.")
 
 
-class Spending(Part):
+class SpendingSpec(Part):
     input_tokens: Count = Field(default=0, description="Input tokens to add.")
     output_tokens: Count = Field(default=0, description="Output tokens to add.")
     cache_read_tokens: Count = Field(default=0, description="Cache reads to add.")
@@ -174,7 +175,7 @@ class Spending(Part):
     after: Duration | None = optional("It is added this much later, even after the turn.")
 
 
-class Ask(Part):
+class AskSpec(Part):
     shorthand = "question"
 
     question: Text = Field(description="What the agent asks.")
@@ -186,15 +187,15 @@ class Ask(Part):
     bind: Binding | None = optional("A name for the answer.", alias="as")
 
 
-class WaitForSteer(Part):
+class WaitForSteerSpec(Part):
     bind: Binding | None = optional("A name for the steer's text.", alias="as")
 
 
-class Live(Part):
+class LiveSpec(Part):
     pass
 
 
-class Emit(Part):
+class EmitSpec(Part):
     type: Verbatim = Field(
         description="Any event type but `result` and `needs_input`.",
         json_schema_extra={"pattern": EVENT_TYPE, "not": {"enum": ["result", "needs_input"]}},
@@ -229,24 +230,24 @@ class Step(Part):
 
     reasoning: Text | None = optional("Thinks aloud.")
     step: Text | None = optional("Says what it is doing.")
-    activity: Activity | None = optional("Reports an activity of any kind, in any state.")
-    shell: Shell | None = optional("Runs a real bash command.")
-    write: Write | None = optional("Writes a file under the working directory.")
-    store: Store | None = optional("Saves a file in the Computer's artifact store.")
-    read_store: ReadStore | None = optional("Reads a text from the Computer's artifact store.")
+    activity: ActivitySpec | None = optional("Reports an activity of any kind, in any state.")
+    shell: ShellSpec | None = optional("Runs a real bash command.")
+    write: WriteSpec | None = optional("Writes a file under the working directory.")
+    store: StoreSpec | None = optional("Saves a file in the Computer's artifact store.")
+    read_store: ReadStoreSpec | None = optional("Reads a text from the Computer's artifact store.")
     visit: Text | None = optional("Points the active tab at this URL.")
-    screenshot: Screenshot | None = optional("Shows the active tab, or a picture of yours.")
-    download: Download | None = optional("Downloads a file with the browser.")
-    usage: Spending | None = optional("Adds to the turn's usage.")
+    screenshot: ScreenshotSpec | None = optional("Shows the active tab, or a picture of yours.")
+    download: DownloadSpec | None = optional("Downloads a file with the browser.")
+    usage: SpendingSpec | None = optional("Adds to the turn's usage.")
     wait: Duration | None = optional("Works for this long on the project's clock.")
     hold: Verbatim | None = optional("Keeps running until the test opens this gate.")
-    ask: Ask | None = optional("Pauses until a question is answered.")
-    wait_for_steer: WaitForSteer | None = optional("Keeps running until there is a new steer.")
-    live: Live | None = optional("Plays the steps that it is handed, until one is `finish`.")
+    ask: AskSpec | None = optional("Pauses until a question is answered.")
+    wait_for_steer: WaitForSteerSpec | None = optional("Keeps running until there is a new steer.")
+    live: LiveSpec | None = optional("Plays the steps that it is handed, until one is `finish`.")
     remember: dict[str, TextData] | None = optional("Adds to the memory, which outlasts the turn.")
     takeover: Duration | None = optional("A person takes control, for this long or until released.")
-    incident: Incident | None = optional("Something happens to this session's Computer.")
-    emit: Emit | None = optional("Sends any other event.")
+    incident: IncidentSpec | None = optional("Something happens to this session's Computer.")
+    emit: EmitSpec | None = optional("Sends any other event.")
     condition: Expression | None = optional("A Jinja expression, without braces.", alias="if")
     then: tuple[Step, ...] = Field(default=(), description="Steps for when `if` holds.")
     otherwise: tuple[Step, ...] = Field(
@@ -262,18 +263,18 @@ class Step(Part):
 
     @cached_property
     def templates(self) -> tuple[Template, ...]:
-        """Its own, without those of the steps inside."""
+        """The templates of this step, without those of its nested steps."""
         return tuple(templates_in(getattr(self, self.verb, None)))
 
     @classmethod
-    def spelled_out(cls, value: Any) -> Any:
+    def expand(cls, value: Any) -> Any:
         if not isinstance(value, dict):
             word = value.split()[0] if isinstance(value, str) and value.strip() else ""
             example = f"{word}:" if word in VERBS else "step: Opening the page"
             raise ValueError(f"must be a step, such as `- {example}`")
         if value.get("incident") == "download":
-            raise Mistake("can't be `download` here. Use a `download` step", "incident")
-        if value.keys() <= _KEYS:  # or else a misspelt key is the better thing to report
+            raise NestedError("can't be `download` here. Use a `download` step", "incident")
+        if value.keys() <= _KEYS:  # otherwise the unknown key is the error to report
             _check_keys(value)
         return value | {
             verb: nothing
@@ -283,25 +284,29 @@ class Step(Part):
 
 
 def _is_null(value: Any) -> bool:
-    return value is None or (isinstance(value, Plain) and value in ("null", "~"))
+    return value is None or (isinstance(value, Plain) and json_scalar(value) in (None, ""))
 
 
 def _check_keys(step: dict[str, Any]) -> None:
     verbs = [key for key in step if key not in _BLOCKS]
     if len(verbs) > 1:
-        raise Mistake(f"is in the same step as `{verbs[0]}`. Start it with `- `", verbs[1])
+        raise NestedError(f"is in the same step as `{verbs[0]}`. Start it with `- `", verbs[1])
     for block, verb in _BLOCKS.items():
         if block in step and verb not in step:
-            raise Mistake(f"must be in the same step as `{verb}`, without a `- ` of its own", block)
+            raise NestedError(
+                f"must be in the same step as `{verb}`, without a `- ` of its own", block
+            )
     if not verbs:
         raise ValueError("is an empty step")
     for key, value in step.items():
         if value is None and key not in _BARE_VERBS:
-            raise Mistake("is empty. Give it a value, or indent what belongs to it further", key)
+            raise NestedError(
+                "is empty. Give it a value, or indent what belongs to it further", key
+            )
     if "if" in step and len(step) == 1:
-        raise Mistake("needs `then` or `else` beside it", "if")
+        raise NestedError("needs `then` or `else` beside it", "if")
     if "repeat" in step and not step.get("steps"):
-        raise Mistake("needs `steps` beside it", "repeat")
+        raise NestedError("needs `steps` beside it", "repeat")
 
 
 _KEYS = frozenset(keys_of(Step))

@@ -1,4 +1,4 @@
-"""Sandboxed Jinja templates and expressions, with a bound on what one can cost."""
+"""Sandboxed Jinja templates and expressions, with limits on their time and size."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -21,7 +21,7 @@ MAX_LENGTH = 16 * 1024 * 1024
 MAX_RANGE = 1_000_000
 MAX_SECONDS = 5
 _MAX_BITS = 4096
-_ITEMS_IN_A_SLICE = 5000  # that the slowest filters get through, or ten times as many characters
+_ITEMS_IN_A_SLICE = 5000  # the slowest filters handle this many items in one time slice
 _PADDING = frozenset(
     {"batch", "center", "expandtabs", "indent", "ljust", "rjust", "slice", "zfill"}
 )
@@ -40,7 +40,7 @@ class RenderError(Exception):
 
 
 class Template:
-    """Text that may hold `{{ }}`. Making one raises ValueError if it doesn't compile."""
+    """Text that may contain `{{ }}`. The constructor raises ValueError for bad syntax."""
 
     __slots__ = ("_compiled", "source")
 
@@ -53,7 +53,7 @@ class Template:
         return self._compiled is None
 
     def render(self, names: Names, seconds: float = MAX_SECONDS) -> str:
-        """Given less than the most time, it raises TimeoutError if that isn't enough."""
+        """Raises TimeoutError if `seconds` runs out and is less than `MAX_SECONDS`."""
         if self._compiled is None:
             return self.source
         parts, length = [], 0
@@ -81,8 +81,13 @@ class Condition:
             return bool(self._evaluate(names, range=_rationed_range()))
 
 
+def syntax_tree(value: Template | Condition) -> nodes.Template:
+    is_text = isinstance(value, Template)
+    return _SANDBOX.parse(value.source if is_text else f"{{{{ {value.source} }}}}")
+
+
 def templates_in(value: Any) -> Iterator[Template]:
-    """Those that need rendering, in a JSON value or a part of a scenario."""
+    """Finds the templates that need rendering in a JSON value or a part of a scenario."""
     if isinstance(value, Template) and not value.static:
         yield value
     elif isinstance(value, BaseModel):
@@ -93,7 +98,7 @@ def templates_in(value: Any) -> Iterator[Template]:
 
 
 def render_data(value: Any, rendered: Mapping[Template, str]) -> Any:
-    """Puts texts in the place of the templates of a JSON value."""
+    """Replaces each template in a JSON value with its rendered text."""
     if isinstance(value, Template):
         return value.source if value.static else rendered[value]
     if isinstance(value, dict):
@@ -175,7 +180,7 @@ def _bounded(value: Any) -> Any:
 
 
 def _check_call(name: str, arguments: Iterable[Any]) -> None:
-    """Of a filter or a function, which can't be interrupted once it has begun."""
+    """Checks the limits before a filter or function runs, since it can't be interrupted."""
     allowance = _allowance.get()
     if allowance.spent:
         raise TimeoutError

@@ -1,4 +1,4 @@
-"""Writes scenarios: YAML that loads as the very texts and bytes that went in."""
+"""Writes a scenario as YAML that loads with exactly the given texts and bytes."""
 
 import base64
 import re
@@ -9,27 +9,30 @@ import yaml
 
 from mock_computer.scenario.language.document import Plain
 from mock_computer.scenario.language.fields import json_scalar
+from mock_computer.scenario.language.loader import ScenarioError, load
 from mock_computer.scenario.language.templates import escape
-from mock_computer.scenario.library import TAG
 
-_SECRET = re.compile(r"\$[A-Za-z_]\w*")
 _NO_TEMPLATES = {"shell": "run", "emit": "type", "finish": "terminal_reason"}
 _LONGEST_READABLE = 100_000  # YAML's writer takes seconds for a few megabytes of text
 
 
-def as_yaml(scenario: Mapping[str, Any], notes: Iterable[str]) -> str:
+class UnwritableError(Exception):
+    """The scenario would be invalid, for example because it is too large."""
+
+
+def as_yaml(scenario: Mapping[str, Any], comments: Iterable[str]) -> str:
     body = yaml.dump(scenario, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
-    return "".join(f"# {note}\n" for note in notes) + body
-
-
-def match_for(goal: str) -> dict[str, str] | None:
-    """By the goal's longest part that is neither a tag nor a secret's name."""
-    parts = (part.strip() for text in TAG.split(goal)[::2] for part in _SECRET.split(text))
-    return {"goal": longest} if (longest := max(parts, key=len)) else None
+    text = "".join(f"# {comment}\n" for comment in comments) + body
+    try:
+        load("scenario", text.encode())
+    except ScenarioError as error:
+        cause = error.errors[0].split(": ", 1)[1]
+        raise UnwritableError(f"This turn doesn't fit in a scenario: {cause}") from None
+    return text
 
 
 def escaped(value: Any) -> Any:
-    """A JSON value whose texts are templates that render as they are now."""
+    """Escapes every string in a JSON value, so that none is rendered as a template."""
     if isinstance(value, dict):
         return {key: escaped(item) for key, item in value.items()}
     if isinstance(value, list):
@@ -38,7 +41,7 @@ def escaped(value: Any) -> Any:
 
 
 def literal_step(step: Mapping[str, Any]) -> dict[str, Any]:
-    """Spells a step of a transcript, where a file's bytes are under `content`."""
+    """Converts a step of a transcript, which has a file's bytes under `content`."""
     [(verb, value)] = step.items()
     if not isinstance(value, dict) or verb == "remember":
         return {verb: escaped(value)}

@@ -18,17 +18,17 @@ from mock_computer.runtime import incidents, pictures, uploads
 from mock_computer.runtime.disk import CHUNK, Staged
 from mock_computer.runtime.sharing import aside_if
 from mock_computer.scenario.language.steps import (
-    Activity,
-    Ask,
+    ActivitySpec,
+    AskSpec,
     Content,
-    Download,
-    Emit,
-    Incident,
-    Screenshot,
-    Spending,
+    DownloadSpec,
+    EmitSpec,
+    IncidentSpec,
+    ScreenshotSpec,
+    SpendingSpec,
     Step,
-    WaitForSteer,
-    Write,
+    WaitForSteerSpec,
+    WriteSpec,
 )
 from mock_computer.scenario.language.templates import Template
 from mock_computer.scenario.playing import artifact_store, shell
@@ -141,7 +141,7 @@ def _later(playback: Playback, delay: int, action: Callable[[], object]) -> None
     timer.set(session.clock.now() + delay)
 
 
-def _activity(playback: Playback, activity: Activity) -> None:
+def _activity(playback: Playback, activity: ActivitySpec) -> None:
     title = playback.render(activity.title)
     name = playback.render(activity.id) if activity.id else None
     facts = playback.render(activity.facts) if activity.facts else None
@@ -151,7 +151,7 @@ def _activity(playback: Playback, activity: Activity) -> None:
     playback.note("activity", {"title": title, **noted, "id": name, "facts": facts})
 
 
-def _spend(playback: Playback, spending: Spending) -> None:
+def _spend(playback: Playback, spending: SpendingSpec) -> None:
     work, leg = playback.work, playback.work.leg
     charges = tuple(
         Charge(work.redaction().text(playback.render(each.description)), each.amount)
@@ -168,7 +168,7 @@ def _spend(playback: Playback, spending: Spending) -> None:
         work.spend(tokens)
 
 
-def _incident(playback: Playback, incident: Incident) -> None:
+def _incident(playback: Playback, incident: IncidentSpec) -> None:
     session = playback.work.session
     playback.note("incident", incident.model_dump() if incident.after else incident.kind)
     cause = partial(incidents.cause, incident.kind, session.parent, session)
@@ -211,7 +211,7 @@ async def _staged(playback: Playback, content: Content) -> AsyncIterator[tuple[S
         yield staged, noted
 
 
-async def _write(playback: Playback, write: Write) -> None:
+async def _write(playback: Playback, write: WriteSpec) -> None:
     path = playback.render(write.path)
     async with _staged(playback, write) as (staged, content):
         try:
@@ -222,7 +222,7 @@ async def _write(playback: Playback, write: Write) -> None:
     playback.note("write", {"path": path, "content": content})
 
 
-async def _screenshot(playback: Playback, screenshot: Screenshot) -> None:
+async def _screenshot(playback: Playback, screenshot: ScreenshotSpec) -> None:
     work = playback.work
     if screenshot.file is not None:
         picture = await asyncio.to_thread(_own_picture, playback, screenshot.file, "from")
@@ -246,7 +246,7 @@ def _own_picture(playback: Playback, data: bytes, key: str = "base64") -> Mappin
         raise invalid(key, f"gives a file that {error}.") from None
 
 
-async def _download(playback: Playback, download: Download) -> None:
+async def _download(playback: Playback, download: DownloadSpec) -> None:
     machine, work = playback.machine, playback.work
     sandbox, owner = work.session.parent, None if download.orphan else work.session
     filename = check_filename(work.redaction().text(playback.render(download.filename)))
@@ -267,7 +267,7 @@ async def _download(playback: Playback, download: Download) -> None:
         land()
 
 
-async def _ask(playback: Playback, ask: Ask) -> None:
+async def _ask(playback: Playback, ask: AskSpec) -> None:
     work, question = playback.work, playback.render(ask.question)
     details: dict[str, Any] = {}
     if ask.options is not None:
@@ -285,7 +285,7 @@ async def _ask(playback: Playback, ask: Ask) -> None:
     playback.bind(ask.bind, work.latest_answer)
 
 
-async def _wait_for_steer(playback: Playback, step: WaitForSteer) -> None:
+async def _wait_for_steer(playback: Playback, step: WaitForSteerSpec) -> None:
     def steered() -> bool:
         return len(playback.work.steers) > playback.steers_taken
 
@@ -295,7 +295,7 @@ async def _wait_for_steer(playback: Playback, step: WaitForSteer) -> None:
     playback.steers_taken += 1
 
 
-def _emit(playback: Playback, emit: Emit) -> None:
+def _emit(playback: Playback, emit: EmitSpec) -> None:
     payload = playback.render(emit.payload)
     playback.note("emit", {"type": emit.type, "payload": payload})
     if playback.work.parent.generation == 1 or emit.type not in NEVER_ON_V2:

@@ -29,12 +29,12 @@ def read_steps(data: bytes) -> tuple[Step, ...]:
     """From a list in YAML or JSON. If a step is invalid, it raises a Problem with the cause."""
     try:
         tree = document.read(data)
-    except document.Unreadable as error:
+    except document.DocumentError as error:
         raise Problem("invalid-field", f"Line {error.line}: {error.cause}") from None
     if not isinstance(tree, list):
         raise Problem("invalid-field", 'Send a list of steps, such as [{"step": "Opening it"}].')
     try:
-        context = {"literal": True, "read_beside": _refuse_file}
+        context = {"literal": True}
         return Script.model_validate({"steps": tree}, context=context).steps
     except ValidationError as error:
         causes = [f"Step {int(at[1]) + 1}: {cause}" for at, cause in errors.causes(error).items()]
@@ -65,7 +65,3 @@ def _with_inner(step: Step) -> Iterator[Step]:
     yield step
     for inner in (*step.then, *step.otherwise, *step.steps):
         yield from _with_inner(inner)
-
-
-def _refuse_file(_: str) -> bytes:
-    raise ValueError("works only in a scenario's file. Use `text` or `base64` here")

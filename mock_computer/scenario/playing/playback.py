@@ -27,7 +27,7 @@ from mock_computer.domain.times import format_duration
 from mock_computer.domain.work import Work
 from mock_computer.runtime.machine import Machine
 from mock_computer.runtime.sharing import SLICE_SECONDS, paced, within
-from mock_computer.scenario.language.schema import Learn
+from mock_computer.scenario.language.schema import LearnSpec
 from mock_computer.scenario.language.steps import Outcome, Step
 from mock_computer.scenario.language.templates import (
     MAX_SECONDS,
@@ -75,7 +75,7 @@ class Playback:
         self.is_live = False
         self._scenario = selection.scenario
         self._script = script = selection.scenario.script
-        self._pattern_ran_away = selection.pattern_ran_away
+        self._pattern_ran_away = selection.pattern_timed_out
         self._rendered: dict[Template, str] = {}
         self._place: Place = ()
         self._start_after = script.start_after
@@ -366,7 +366,7 @@ class Playback:
         if named != self.work.named_files:
             self.work.named_files = self.transcript.named_files = named
 
-    def _lesson(self, learn: Learn, render: Callable[[Template], str]) -> Lesson:
+    def _lesson(self, learn: LearnSpec, render: Callable[[Template], str]) -> Lesson:
         def shown(text: Template) -> str:
             return self.work.redaction().text(render(text))
 

@@ -12,6 +12,7 @@ from mock_computer.domain.session import Session
 from mock_computer.domain.signals import Signal
 from mock_computer.domain.task import Run, Task
 from mock_computer.domain.work import Work
+from mock_computer.wording import printable
 
 if TYPE_CHECKING:
     from mock_computer.runtime.machine import Machine
@@ -28,15 +29,18 @@ class ScenarioPlayer:
         self._playing: set[asyncio.Task[None]] = set()
 
     def start(self, session: Session, run: Run, selection: Selection) -> Work:
-        """Admits a run that has passed its checks. Its first step comes after the caller yields."""
-        from mock_computer.scenario.playing.playback import Playback  # it brings YAML and Jinja
+        """Starts a run that has passed its checks. The first step plays once the caller awaits."""
+        from mock_computer.scenario.playing.playback import Playback  # slow to import
 
         work = Task.admit(session, run, selection.scenario.name)
         playback = Playback(self._machine, work, run, selection)
         clock_driver = self._machine.clock_driver(session.project)
         clock_driver.busy(work)
         self.playback_started.emit(playback)
-        log.info("Turn %d of session %s plays %s", work.number, session.name, work.scenario)
+        plays = work.scenario
+        if selection.fallback_reason:
+            plays += f". {printable(work.redaction().text(selection.fallback_reason))}"
+        log.info("Turn %d of session %s plays %s", work.number, session.name, plays)
 
         async def play() -> None:
             try:
@@ -51,7 +55,7 @@ class ScenarioPlayer:
         return work
 
     async def recover(self) -> None:
-        """Finishes the work that a stopped server left, once the restart has stopped it."""
+        """Finishes the turns that were running when the server last stopped."""
         sandboxes = self._machine.world.sandboxes.values()
         for session in [session for box in sandboxes for session in box.sessions.values()]:
             if (work := session.work) and work.stopping:
@@ -66,7 +70,7 @@ class ScenarioPlayer:
                 _log_ending(work)
 
     async def close(self) -> None:
-        """Ends every playback and leaves their work as it stands, for `recover`."""
+        """Cancels every playback. `recover` finishes their turns at the next start."""
         for task in self._playing:
             task.cancel()
         await asyncio.gather(*self._playing, return_exceptions=True)

@@ -1,4 +1,4 @@
-"""What a playback did, step by step, and the scenario that does it again."""
+"""Records the steps that a turn played, and writes a scenario that replays them."""
 
 import copy
 from typing import Any
@@ -6,21 +6,22 @@ from typing import Any
 from mock_computer.domain.problems import Problem
 from mock_computer.domain.results import Ending
 from mock_computer.domain.signals import Signal
+from mock_computer.scenario.language.goals import match_for
 
 _COST_OF_A_VALUE = 200
-# The client brings these about, so a replay has to leave them to it.
+# The client causes these endings, so a replay must wait for the client too.
 _CLIENTS_ENDINGS = ("canceled", "timeout")
 
 
 class Transcript:
-    """Plain data without secrets. Its texts are rendered, and its branches are taken."""
+    """Holds plain data without secrets. Templates are rendered, and branches are resolved."""
 
     def __init__(self) -> None:
         self.steps: list[dict[str, Any]] | None = []  # none once it has been dropped
         self.size = 0  # roughly, in bytes
         self.grew: Signal[[int]] = Signal()
         self.start_after: str | None = None
-        self.named_files: tuple[str, ...] = ()  # that a turn delivers if it is cut short
+        self.named_files: tuple[str, ...] = ()  # delivered if the turn is cut short
 
     def add(self, verb: str, value: Any) -> None:
         if self.steps is not None:
@@ -33,19 +34,18 @@ class Transcript:
         self.steps, self.size = None, 0
 
     def copy(self) -> "Transcript":
-        """As it is now, while the turn plays on."""
+        """A snapshot, which a thread can read while the turn goes on."""
         copied = copy.copy(self)
         copied.steps = list(self.steps or ())
         return copied
 
     def as_scenario(self, goal: str, ending: Ending | None) -> str:
         """`ending` is the turn's, if it has one by now."""
-        from mock_computer.scenario.language import writer  # it brings YAML and Jinja
-        from mock_computer.scenario.language.loader import ScenarioError, load
+        from mock_computer.scenario.language import writer  # slow to import
 
         assert self.steps is not None
         scenario: dict[str, Any] = {"description": "Replays a turn."}
-        if match := writer.match_for(goal):
+        if match := match_for(goal):
             scenario["match"] = match
         if self.start_after:
             scenario["start_after"] = self.start_after
@@ -60,14 +60,10 @@ class Transcript:
             else:
                 outcome = {"terminal_reason": ending.reason, "summary": ending.summary}
                 steps.append(writer.literal_step({"finish": outcome}))
-        text = writer.as_yaml(scenario, notes)
         try:
-            load("scenario", text.encode())
-        except ScenarioError as error:
-            cause = error.errors[0].split(": ", 1)[1]
-            detail = f"This turn doesn't fit in a scenario: {cause}"
-            raise Problem("invalid-transition", detail) from None
-        return text
+            return writer.as_yaml(scenario, notes)
+        except writer.UnwritableError as error:
+            raise Problem("invalid-transition", str(error)) from None
 
 
 def _size_of(value: Any) -> int:

@@ -28,7 +28,7 @@ class Quitter:
 
     def work(self):
         self.book()
-        goal = "Find the customer report for Café Zoë."
+        goal = "Find the customer report for Café Zoë. [scenario:find-report]"
         self.http.once("POST", f"/v1{SESSION}/agent/run", {"goal": goal})
         result = self.follow()
         if result["status"] != "ok":
