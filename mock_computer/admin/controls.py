@@ -8,6 +8,7 @@ from typing_extensions import TypeAliasType, TypedDict
 
 from mock_computer.domain.artifacts import check_filename
 from mock_computer.domain.problems import Problem, invalid
+from mock_computer.domain.sandbox import FailedState
 from mock_computer.domain.times import HOUR, Duration, rfc3339
 from mock_computer.faults.rule import FaultRule
 from mock_computer.observers import history_of, observer_of
@@ -20,7 +21,12 @@ from mock_computer.web.routing import Routes
 
 routes = Routes("/__mock/projects/{id}", ADMIN)
 FaultInForce = TypeAliasType("FaultInForce", dict[str, Any])  # `web/schemas.py` details it
-_KIND_BY_OPTION = {"reason": "fail_sandbox", "through": "prune_history", "stops_in": "age_sandbox"}
+_KIND_BY_OPTION = {
+    "reason": "fail_sandbox",
+    "state": "fail_sandbox",
+    "through": "prune_history",
+    "stops_in": "age_sandbox",
+}
 
 
 class AdminBody(BaseModel):
@@ -39,6 +45,9 @@ class Incident(AdminBody):
     text: str | None = None
     base64: str | None = None
     reason: str | None = Field(default=None, min_length=1, description="For `fail_sandbox`.")
+    state: FailedState | None = Field(
+        default=None, description="For `fail_sandbox`: the state to report. `Failed` by default."
+    )
     through: int | None = Field(
         default=None, ge=1, description="For `prune_history`: the last event id to go."
     )
@@ -172,7 +181,9 @@ async def cause_incident(call: Call, body: Incident) -> Happened:
         incidents.age(sandbox, HOUR if body.stops_in is None else body.stops_in)
         return happened
     if body.kind != "download":
-        incidents.cause(body.kind, sandbox, session, reason=body.reason, through=body.through)
+        incidents.cause(
+            body.kind, sandbox, session, reason=body.reason, state=body.state, through=body.through
+        )
         return happened
     if sandbox.computer_id is None:
         raise Problem("not-bound", "Nothing downloads on a sandbox that has no Computer yet.")

@@ -1,12 +1,15 @@
 """From a request's host and credential to the project, sandbox and session that it addresses."""
 
 from mock_computer.api import tokens
-from mock_computer.domain.problems import Problem
+from mock_computer.domain.problems import Problem, UntypedProblem
 from mock_computer.domain.sandbox import STOPPED, Sandbox
 from mock_computer.domain.session import Session
 from mock_computer.domain.world import DEFAULT_PROJECT
 from mock_computer.web.call import Call
 from mock_computer.web.routing import Access
+
+# Two sandboxes must not run one Computer, and an error from the data host doesn't prove a stop.
+_CONFIRM_STOP = "Attach the Computer again only after `GET /sandboxes/{id}` confirms the stop."
 
 
 def attribute(call: Call) -> None:
@@ -29,7 +32,7 @@ def enter(call: Call, sandbox: Sandbox) -> None:
     if sandbox.state == "failed":
         raise Problem("sandbox-not-found", "This sandbox has failed. Delete it, and start anew.")
     if sandbox.state in STOPPED:
-        raise Problem("computer-stopped", "This Computer has stopped. Attach it to a new sandbox.")
+        raise Problem("computer-stopped", f"This Computer is stopping. {_CONFIRM_STOP}")
     if sandbox.state == "paused":
         raise Problem("sandbox-not-found", "This sandbox is paused. Resume it first.")
     raise _gone()
@@ -52,7 +55,7 @@ def _sandbox_of(owner: Sandbox | Session) -> Sandbox:
 
 
 def _gone() -> Problem:
-    return Problem("sandbox-not-found", "This sandbox is gone. Attach the Computer to a new one.")
+    return Problem("sandbox-not-found", f"No sandbox is running at this host. {_CONFIRM_STOP}")
 
 
 def _hosted(call: Call) -> Sandbox | None:
@@ -71,14 +74,27 @@ def _addressed(call: Call, owner: Sandbox | Session | None) -> Sandbox | None:
 
 def _check_lease(call: Call) -> None:
     if call.sandbox.lease_expired and call.method not in ("GET", "HEAD"):
-        detail = "This sandbox's lease has expired. Attach the Computer to a new sandbox."
+        detail = f"This sandbox's lease has expired. Stop the sandbox. {_CONFIRM_STOP}"
         raise Problem("lease-expired", detail)
+
+
+def _check_generation(call: Call) -> None:
+    operation = call.operation
+    assert operation
+    if call.project.options.serves(operation.generation):
+        return
+    if not operation.name.startswith(("agent.", "author.")):
+        return
+    cause = "The project option `generations` leaves it out."
+    if operation.generation == 2:  # a runtime from before /v2 has no such route
+        raise UntypedProblem("not-found", f"This Computer has no /v2 agent API. {cause}")
+    raise Problem("forbidden", f"This Computer denies the /v1 agent API. {cause} Use /v2.")
 
 
 def _unauthorized(call: Call, sandbox: Sandbox | None) -> Problem:
     wanted = "this Computer's `ct_` token, or the session's `ps_` token"
     if sandbox and sandbox.tokens_rejected:
-        detail = "This sandbox rejects its tokens. Attach the Computer to a new sandbox."
+        detail = f"This sandbox rejects its tokens. Stop the sandbox. {_CONFIRM_STOP}"
     elif call.bearer.startswith("pk_"):
         detail = f"An API key is for the portal's routes. Here, send {wanted}."
     else:
@@ -102,6 +118,7 @@ def _check_token(call: Call, *, computer_only: bool) -> None:
             raise Problem("forbidden", "This route takes the Computer's `ct_` token, not a `ps_`.")
         if owner is not session:
             raise Problem("forbidden", "This `ps_` token is another session's. Use that one's own.")
+    _check_generation(call)
     _check_lease(call)
     if name is not None:
         sandbox.session(name)

@@ -124,6 +124,7 @@ async def read(call: Call) -> Response:
 
 @orphan_routes.add("GET", "orphans.list")
 async def list_orphans(call: Call) -> Orphans:
+    """Pine's guide describes this route, but Pine removed it with SDK 0.3.19."""
     orphans = [
         OrphanInfo(
             guid=orphan.id,
@@ -138,6 +139,7 @@ async def list_orphans(call: Call) -> Orphans:
 
 @orphan_routes.add("POST /{guid}/claim", "orphans.claim")
 async def claim(call: Call, body: Claim) -> ArtifactInfo:
+    """Pine's guide describes this route, but Pine removed it with SDK 0.3.19."""
     filename = body.filename and check_filename(body.filename)
     orphan, session = _orphan(call), call.sandbox.session(body.session_name)
     filename = session.secrets.redaction().text(filename or orphan.filename)
@@ -146,4 +148,5 @@ async def claim(call: Call, body: Claim) -> ArtifactInfo:
 
 @orphan_routes.add("DELETE /{guid}", "orphans.discard", status=204)
 async def discard(call: Call) -> None:
+    """Pine's guide describes this route, but Pine removed it with SDK 0.3.19."""
     _orphan(call).remove()

@@ -1,7 +1,7 @@
 """Handing a session between the agent and a person."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NotRequired
 
 from fastapi import Header, Query
 from starlette.responses import JSONResponse, Response
@@ -54,6 +54,8 @@ class ControlEvent(TypedDict):
     ts: str
     session_name: str
     epoch: int
+    controller: NotRequired[Controller]
+    current_human_session: NotRequired[str | None]
 
 
 class DesktopToken(TypedDict):

@@ -94,7 +94,7 @@ class Policy(TypedDict):
     lifecycle: LifecyclePolicy | None
 
 
-def _well_formed(computer_id: str) -> str:
+def checked_computer_id(computer_id: str) -> str:
     if not _UUID7.fullmatch(computer_id):
         raise Problem("invalid-field", "`computer_id` must be a lowercase UUIDv7.", status=422)
     return computer_id
@@ -132,7 +132,7 @@ async def control_token(call: Call) -> ControlToken:
 
 @routes.add("POST /computers", "computers.register", status=201)
 async def register(call: Call, body: Registration) -> ComputerInfo:
-    computer_id = _well_formed(body.computer_id)
+    computer_id = checked_computer_id(body.computer_id)
     mode, location = body.persistence_mode, body.named_location()
     return _describe(Computer.register(call.project, computer_id, mode, location))
 
@@ -145,7 +145,7 @@ async def get(call: Call) -> ComputerInfo:
 @routes.add("DELETE /computers/{id}", "computers.delete", status=204)
 async def delete(call: Call) -> None:
     """Retires the id for good, even one that was never registered."""
-    project, computer_id = call.project, _well_formed(call.path_params["id"])
+    project, computer_id = call.project, checked_computer_id(call.path_params["id"])
     (project.computers.get(computer_id) or Computer(id=computer_id, parent=project)).delete()
 
 
@@ -153,7 +153,7 @@ async def delete(call: Call) -> None:
 async def attach(
     call: Call, body: AttachRequest, idempotency_key: Annotated[str, Header()] = ""
 ) -> AttachCredentials:
-    project, computer_id = call.project, _well_formed(call.path_params["id"])
+    project, computer_id = call.project, checked_computer_id(call.path_params["id"])
     key = _capture_key(body)
     known = project.computer(computer_id) if computer_id in project.computers else None
     if known and (receipt := known.receipts.get(idempotency_key)):

@@ -24,11 +24,15 @@ _STATES = {
     "pending": "Pending",
     "running": "Running",
     "paused": "Paused",
-    "failed": "Failed",
     "finished": "Stopping",
     "saving": "Saving",
     "stopping": "Stopping",
     "released": "Terminated",
+}
+_FAILURE_MESSAGES = {
+    "Failed": "The Computer stopped unexpectedly.",
+    "SaveFailed": "The Computer's state could not be saved.",
+    "Unavailable": "The Computer is unavailable.",
 }
 
 
@@ -50,6 +54,9 @@ class IdleTimeout(Body):
 class SandboxStatus(TypedDict):
     state: str
     reason: NotRequired[str]
+    message: NotRequired[str]
+    operation_id: NotRequired[str]
+    retryable: NotRequired[bool]
 
 
 class Lifecycle(TypedDict):
@@ -81,11 +88,26 @@ def _time(moment: int | None) -> str | None:
     return None if moment is None else rfc3339(moment)
 
 
+def _status(sandbox: Sandbox) -> SandboxStatus:
+    if sandbox.state == "failed":
+        state = sandbox.failed_state
+        status = SandboxStatus(state=state, message=_FAILURE_MESSAGES[state], retryable=False)
+    else:
+        status = SandboxStatus(state=_STATES[sandbox.state])
+    if sandbox.state == "released":
+        status["reason"] = "COMPUTE_RELEASED"
+    elif sandbox.failure:
+        status["reason"] = sandbox.failure
+    if sandbox.stop_id:
+        status["operation_id"] = sandbox.stop_id
+    return status
+
+
 def _answer(sandbox: Sandbox, status: int = 200) -> Response:
     stop_at, options = _time(sandbox.stop_at), sandbox.parent.options
     info = SandboxInfo(
         id=sandbox.id,
-        status=SandboxStatus(state=_STATES[sandbox.state]),
+        status=_status(sandbox),
         metadata=sandbox.metadata,
         entrypoint=[],
         image=SandboxImage(uri=f"mock-computer:{__version__}"),
@@ -94,10 +116,6 @@ def _answer(sandbox: Sandbox, status: int = 200) -> Response:
         runtime_revision=__version__,
         lifecycle=None,
     )
-    if sandbox.state == "released":
-        info["status"]["reason"] = "COMPUTE_RELEASED"
-    elif sandbox.failure:
-        info["status"]["reason"] = sandbox.failure
     if options.lifecycle and sandbox.idle_timeout is not None:
         info["lifecycle"] = Lifecycle(
             idle_timeout_seconds=sandbox.idle_timeout // SECOND,
@@ -111,7 +129,7 @@ def _answer(sandbox: Sandbox, status: int = 200) -> Response:
 
 
 def _idle_timeout(call: Call, field: str, seconds: int) -> int:
-    longest = call.project.options.max_idle
+    longest = call.project.options.longest_idle
     if not MIN_IDLE <= seconds * SECOND <= longest:
         raise invalid(field, f"must be {MIN_IDLE // SECOND} to {longest // SECOND} seconds.")
     return seconds * SECOND
@@ -125,7 +143,7 @@ def _sandbox(call: Call) -> Sandbox:
 async def create(call: Call, body: NewSandbox) -> Response:
     """With `create_id` it is repeatable, and `timeout` is an idle timeout."""
     project = call.project
-    usual = min(_DEFAULT_IDLE_SECONDS, project.options.max_idle // SECOND)
+    usual = min(_DEFAULT_IDLE_SECONDS, project.options.longest_idle // SECOND)
     seconds = usual if body.timeout is None else body.timeout
     idle_timeout = _idle_timeout(call, "timeout", seconds) if body.create_id else None
     if (sandbox := project.sandboxes_by_create_id.get(body.create_id or "")) is None:
@@ -171,7 +189,7 @@ async def delete(call: Call, if_match: Annotated[str, Header()] = "") -> None:
 async def stop(call: Call, body: Stop) -> Response:
     """Saves, then releases."""
     sandbox = _sandbox(call)
-    sandbox.stop()
+    sandbox.stop(body.id)
     await call.machine.files_removed()
     return _answer(sandbox, 202)
 

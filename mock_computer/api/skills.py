@@ -112,7 +112,7 @@ def _skill(version: SkillVersion) -> Skill:
     return Skill(
         name=version.name,
         description=version.description,
-        origin=version.origin,
+        origin="learned",  # apps take any other value for one of Pine's own skills
         enabled=version.enabled,
         switchable=True,
     )

@@ -49,6 +49,9 @@ class Feature(TypedDict):
 
 class ComputerLimit(Feature):
     value: int
+    unit: str
+    scope: str
+    kind: str
 
 
 class Capabilities(TypedDict):
@@ -89,6 +92,7 @@ async def get(call: Call) -> SavedState:
 
 @routes.add("GET /v1/capabilities", "capabilities")
 async def capabilities(call: Call) -> Capabilities:
+    options = call.project.options
     features = [
         Feature(id=name, title=title, description=description)
         for name, (title, description) in _FEATURES.items()
@@ -98,9 +102,13 @@ async def capabilities(call: Call) -> Capabilities:
         id="sessions.concurrent",
         title="Sessions",
         description="Sessions at once on this Computer.",
-        value=call.project.options.max_sessions,
+        value=options.max_sessions,
+        unit="count",
+        scope="computer",
+        kind="maximum",
     )
-    return Capabilities(protocols=Protocols(agent=[1, 2]), features=features, limits=[sessions])
+    protocols = Protocols(agent=[number for number in (1, 2) if options.serves(number)])
+    return Capabilities(protocols=protocols, features=features, limits=[sessions])
 
 
 @routes.add("GET /health", "health", NO_TOKEN)

@@ -1,10 +1,10 @@
-"""Passkeys, diagnostics and orphan tabs, which have nothing behind them in a mock."""
+"""Passkeys and orphan tabs, which have nothing behind them in a mock."""
 
 from typing import Any
 
 from typing_extensions import TypedDict
 
-from mock_computer.api.access import COMPUTER, EITHER, PORTAL
+from mock_computer.api.access import COMPUTER, EITHER
 from mock_computer.domain.problems import Problem
 from mock_computer.web.routing import Routes
 
@@ -45,9 +45,7 @@ async def orphan_tabs() -> OrphanTabs:
 @routes.add(f"POST {_IN_SESSION}/ceremonies/{{ceremony_id}}", "passkeys.session_decide", EITHER)
 @routes.add(f"POST {_IN_SESSION}/intents", "passkeys.intent", EITHER)
 @routes.add("DELETE /orphans/{target_id}", "orphan_tabs.close")
-@routes.add("POST /v1/diagnostics", "diagnostics.create", PORTAL)
-@routes.add("GET /v1/diagnostics/{id}", "diagnostics.get", PORTAL)
 async def refuse() -> None:
     """Not emulated: always 501."""
-    detail = "mock-computer has no passkeys, diagnostics or orphan tabs. Test this against Pine."
+    detail = "mock-computer has no passkeys or orphan tabs. Test this against Pine."
     raise Problem("action-not-implemented", detail)

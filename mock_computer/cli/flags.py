@@ -67,11 +67,15 @@ def project_flags(command: Command) -> Command:
     for name, field in reversed(ProjectOptions.model_fields.items()):
         spelled, default = _spelled(name), defaults[name]
         shown = "none" if default in (None, ()) else default
+        if name == "generations":
+            shown = ",".join(default)
         attributes: dict[str, Any] = {"help": f"{field.description}  [default: {shown}]"}
         if isinstance(default, bool):
             spelled += f"/--no-{name}"
         elif get_origin(field.annotation) is Literal:
             attributes["type"] = click.Choice(get_args(field.annotation))
+        elif name == "generations":
+            attributes |= {"type": _comma_separated, "metavar": "LIST"}
         elif isinstance(default, tuple):
             attributes |= {"type": read_by(json.loads), "metavar": "JSON"}
         elif isinstance(default, int | None):
@@ -96,7 +100,7 @@ def _project_options(given: Mapping[str, object]) -> ProjectOptions:
         error = failure.errors()[0]
         name, *inside = map(str, error["loc"])
         reason = error["msg"].removeprefix("Value error, ").removeprefix("Input ")
-        if inside or error["type"] == "tuple_type":
+        if name == "skills" and (inside or error["type"] == "tuple_type"):
             from mock_computer.web.errors import field_problem  # which imports Starlette
 
             reason = field_problem(error | {"loc": inside}, VendorSkill.model_fields).detail[:-1]
@@ -110,10 +114,16 @@ def as_flags(settings: Settings) -> Iterator[str]:
     for name, value in settings.options.model_dump(exclude_unset=True).items():
         if isinstance(value, bool):
             yield _spelled(name if value else f"no_{name}")
+        elif name == "generations":
+            yield f"{_spelled(name)}={','.join(value)}"
         elif isinstance(value, tuple):
             yield f"{_spelled(name)}={json.dumps(value)}"
         elif value is not None:
             yield f"{_spelled(name)}={value}"
+
+
+def _comma_separated(text: str) -> list[str]:
+    return text.replace(",", " ").split()
 
 
 def _spelled(name: str) -> str:

@@ -47,6 +47,11 @@ class Control(Record):
         idle_deadline: int | None = None,
     ) -> None:
         now = self.parent.clock.now()
+        taken = controller == "human" and not self.human
+        if taken:  # one session of a Computer is under human control at a time
+            for other in self._in_sandbox():
+                if other.human:
+                    other.update(trigger, "agent")
         if controller and controller != self.controller:
             self._switch(controller, trigger, now)
         before = (self.idle_paused, self.idle_deadline)
@@ -58,7 +63,7 @@ class Control(Record):
                 self.idle_deadline = now + IDLE_LIMIT
         if idle_deadline is not None and self.human:
             self.idle_deadline = idle_deadline
-        if (self.idle_paused, self.idle_deadline) != before:
+        if taken or (self.idle_paused, self.idle_deadline) != before:
             self.version += 1
             deadline = None if self.idle_deadline is None else rfc3339(self.idle_deadline)
             self._announce("idle_changed", idle_paused=self.idle_paused, idle_deadline=deadline)
@@ -85,12 +90,27 @@ class Control(Record):
         self.idle_deadline = now + IDLE_LIMIT if self.human else None
         sandbox.control_epoch += 1
         session.note_activity()
-        self._announce("controller_changed", controller=controller, trigger=trigger)
+        self._announce_switch(trigger)
         if not self.human:
             self.idle_paused = False
             self._record_handoff(spell_began, now)
         if session.task:
             session.task.note_control_change(trigger)
+
+    def _in_sandbox(self) -> list[Control]:
+        return [session.control for session in self.parent.parent.sessions.values()]
+
+    def _announce_switch(self, trigger: str) -> None:
+        """Tells every session of the Computer. Each event has that session's own controller."""
+        controls = self._in_sandbox()
+        driven = next((control.parent.name for control in controls if control.human), None)
+        for control in controls:
+            control._announce(
+                "controller_changed",
+                controller=control.controller,
+                trigger=trigger,
+                current_human_session=driven,
+            )
 
     def _record_handoff(self, began: int, now: int) -> None:
         session = self.parent

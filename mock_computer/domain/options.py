@@ -5,7 +5,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInf
 
 from mock_computer.domain.skills import NAME_PATTERN, not_a_route
 from mock_computer.domain.store import LIMIT_BYTES
-from mock_computer.domain.times import MINUTE, Duration, format_duration
+from mock_computer.domain.times import LONGEST, MINUTE, Duration, format_duration
 
 MIN_IDLE = MINUTE
 STOP_BEFORE_DEADLINE = 12 * MINUTE
@@ -73,6 +73,11 @@ class ProjectOptions(BaseModel):
         default="scripted",
         description="With `live`, a run that names no scenario waits for steps from outside.",
     )
+    generations: tuple[Literal["v1", "v2"], ...] = Field(
+        default=("v1", "v2"),
+        strict=False,
+        description="The versions of the agent API to serve. Pine's current runtimes deny v1.",
+    )
     pace: Duration = Field(
         default="0s", validate_default=True, description="A pause before each step of the agent."
     )
@@ -99,6 +104,21 @@ class ProjectOptions(BaseModel):
             if count > 1:
                 raise ValueError(f"names `{name}` more than once")
         return skills
+
+    @field_validator("generations")
+    @classmethod
+    def _at_least_one(cls, generations: tuple[str, ...]) -> tuple[str, ...]:
+        if not generations:
+            raise ValueError("must include `v1`, `v2` or both")
+        return tuple(sorted(set(generations)))
+
+    @property
+    def longest_idle(self) -> int:
+        """`max_idle` is part of the lifecycle policy, so it applies only with one."""
+        return self.max_idle if self.lifecycle else LONGEST
+
+    def serves(self, generation: int) -> bool:
+        return f"v{generation}" in self.generations
 
     def overlaid(self, other: "ProjectOptions") -> "ProjectOptions":
         """These options, but for those that were given explicitly in `other`."""

@@ -146,6 +146,10 @@ class CodedProblem(Problem):
         self.slug, self.retryable, self.code = slug, retryable, code
 
 
+class UntypedProblem(Problem):
+    """An error that is sent as plain text, with no problem document."""
+
+
 def history_expired(pruned_through: int) -> Problem:
     detail = f"Events up to {pruned_through} are gone. Read the task, and go on from that id."
     return Problem("history-expired", detail, pruned_through=pruned_through)

@@ -13,6 +13,7 @@ from mock_computer.domain.sandbox import Sandbox
 from mock_computer.domain.signals import Signal
 
 if TYPE_CHECKING:
+    from mock_computer.domain.diagnostics import Diagnostic
     from mock_computer.domain.session import Session
     from mock_computer.domain.world import World
 
@@ -40,6 +41,8 @@ class Project(Record):
         self.sandboxes: dict[str, Sandbox] = {}
         self.sandboxes_by_create_id: dict[str, Sandbox] = {}
         self.grants: dict[str, Grant] = {}
+        self.diagnostics: dict[str, Diagnostic] = {}
+        self.diagnostics_by_key: dict[str, Diagnostic] = {}
         self.scenarios: dict[str, AddedScenario] = {}
         self.sessions_with_secrets: dict[Session, None] = {}  # ordered, so masking repeats
         self.open_gates: set[str] = set()

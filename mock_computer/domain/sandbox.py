@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import TYPE_CHECKING, Literal
 
 from mock_computer.domain import ids
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 State = Literal[
     "pending", "running", "paused", "failed", "finished", "saving", "stopping", "released"
 ]
+FailedState = Literal["Failed", "SaveFailed", "Unavailable"]  # as Pine reports a failed sandbox
 _WINDING_DOWN = ("saving", "stopping")  # toward a release, since `active_at`
 STOPPED = ("finished", *_WINDING_DOWN)
 
@@ -38,6 +40,8 @@ class Sandbox(Record):
     idle_timeout: int | None = None
     state: State = "running"
     failure: str | None = None  # the reason, once it has failed
+    failed_state: FailedState = "Failed"
+    stop_id: str | None = None  # the client's id for its stop request
     revision: int = 1  # changes with the state or the idle timeout, and with nothing else
 
     computer_id: str | None = None
@@ -46,6 +50,7 @@ class Sandbox(Record):
     capture_key: CaptureKey | None = None
     ephemeral: bool = False
     unsaved: bool = True
+    next_save_fails: bool = False
 
     control_epoch: int = 0
     download_count: int = 0
@@ -124,6 +129,9 @@ class Sandbox(Record):
         if self.ephemeral:
             raise Problem("capture-not-enabled", "An ephemeral Computer has no state to save.")
         computer = self.computer
+        if self.next_save_fails:
+            self.next_save_fails = False
+            raise Problem("capture-failed", "The Computer's state was not saved. Try again.")
         # A sandbox that is still running after its successor has saved must not undo that save.
         if (last := computer.snapshot) and (
             not self.unsaved or last.attach_epoch > self.attach_epoch
@@ -142,15 +150,24 @@ class Sandbox(Record):
 
     def finish(self) -> None:
         """Saves and stops working. The sandbox lingers until it is released."""
+        self._save_at_end()
+        self._shut_down()
+
+    def _save_at_end(self) -> None:
         if self.state in ("running", "paused") and self.computer_id and not self.ephemeral:
             self.capture()
+
+    def _shut_down(self) -> None:
         self._end_sessions(lost=False)
         self._enter("finished")
 
-    def stop(self) -> None:
+    def stop(self, stop_id: str | None = None) -> None:
         if self.state in _WINDING_DOWN:
             return
-        self.finish()
+        self.stop_id = stop_id
+        with suppress(Problem):  # at Pine, a stop succeeds even if its save fails
+            self._save_at_end()
+        self._shut_down()
         if self.parent.options.sandbox_stop:
             self.active_at = self.clock.now()
             self._enter("saving")
@@ -165,10 +182,10 @@ class Sandbox(Record):
         else:
             self.release()
 
-    def fail(self, reason: str) -> None:
+    def fail(self, reason: str, state: FailedState = "Failed") -> None:
         """Loses what runs in it, without a save. It lingers until it is released."""
         self._end_sessions(lost=True)
-        self.failure = reason
+        self.failure, self.failed_state = reason, state
         self._enter("failed")
 
     def release(self, *, lost: bool = False) -> None:

@@ -19,6 +19,7 @@ from mock_computer.domain.browser import Browser
 from mock_computer.domain.clock import Clock
 from mock_computer.domain.computer import Computer, Grant, NameCount
 from mock_computer.domain.control import Control, Handoff
+from mock_computer.domain.diagnostics import Diagnostic
 from mock_computer.domain.events import EventLog, Fact
 from mock_computer.domain.project import AddedScenario, Project
 from mock_computer.domain.records import Receipt, Record
@@ -39,6 +40,7 @@ KINDS: dict[str, type[Record]] = {
     "clock": Clock,
     "computer": Computer,
     "control": Control,
+    "diagnostic": Diagnostic,
     "grant": Grant,
     "handoff": Handoff,
     "leg": Leg,

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from mock_computer.domain.problems import Problem, invalid
-from mock_computer.domain.sandbox import Sandbox
+from mock_computer.domain.sandbox import FailedState, Sandbox
 from mock_computer.domain.session import Session
 from mock_computer.domain.times import format_duration
 
@@ -16,11 +16,17 @@ IncidentKind = Literal[
     "stop_sandbox",
     "lose_sandbox",
     "fail_sandbox",
+    "fail_save",
     "spend_limit",
     "prune_history",
     "fail_handoff",
 ]
 _OF_A_SESSION = ("lose_terminal", "prune_history", "fail_handoff")
+_DEFAULT_REASONS = {
+    "Failed": "STOPPED_UNEXPECTEDLY",
+    "SaveFailed": "SAVE_FAILED",
+    "Unavailable": "SANDBOX_UNAVAILABLE",
+}
 
 
 def cause(
@@ -29,6 +35,7 @@ def cause(
     session: Session | None,
     *,
     reason: str | None = None,
+    state: FailedState | None = None,
     through: int | None = None,
 ) -> None:
     if kind in _OF_A_SESSION and session is None:
@@ -56,7 +63,10 @@ def cause(
         case "lose_sandbox":
             sandbox.release(lost=True)
         case "fail_sandbox":
-            sandbox.fail(reason or "STOPPED_UNEXPECTEDLY")
+            state = state or "Failed"
+            sandbox.fail(reason or _DEFAULT_REASONS[state], state)
+        case "fail_save":
+            sandbox.next_save_fails = True
         case "spend_limit":
             sandbox.parent.reach_spend_limit()
         case "prune_history" if session and session.task:

@@ -64,6 +64,12 @@ MIGRATIONS = [
     ORDER BY session.position, name.key;
     UPDATE records SET body = json_remove(body, '$.new_attachments') WHERE kind = 'session';
     """,
+    """
+    -- Format 3 also adds diagnostics, and the project option `generations`, which has a default.
+    UPDATE records SET body = json_set(
+        body, '$.failed_state', 'Failed', '$.stop_id', NULL, '$.next_save_fails', json('false')
+    ) WHERE kind = 'sandbox';
+    """,
 ]
 
 

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
-from starlette.responses import JSONResponse, Response
+from starlette.responses import JSONResponse, PlainTextResponse, Response
 from typing_extensions import TypedDict
 
-from mock_computer.domain.problems import Problem, invalid, suggestion
+from mock_computer.domain.problems import Problem, UntypedProblem, invalid, suggestion
 
 PROBLEM_JSON = "application/problem+json"
 Style = Literal["problem", "code", "storage"]
@@ -55,6 +55,8 @@ def problem_document(problem: Problem, request_id: str) -> dict[str, object]:
 
 
 def error_response(problem: Problem, request_id: str, style: Style = "problem") -> Response:
+    if isinstance(problem, UntypedProblem):
+        return PlainTextResponse(problem.detail, problem.status)
     body: object
     code = problem.code
     if style == "code" and code == "SPEND_LIMIT_REACHED":  # which SDKs know by its `type`

@@ -129,6 +129,15 @@ def test_a_correct_client_is_not(project, any_session, rule):
     assert found(project) == []
 
 
+@pytest.mark.parametrize("query", ["", "?expected_task_id=", "?expected_task_id={task_id}"])
+def test_a_v2_reset_without_its_task_id_works_and_is_a_warning(project, any_session, query):
+    any_session.play("steps: []")
+    ok(any_session.post("reset" + query.format(**any_session.status())))
+    is_mistake = any_session.generation == 2 and "{" not in query
+    expected = [("unpinned-reset", "warning")] if is_mistake else []
+    assert [(finding["rule"], finding["severity"]) for finding in project.audit()] == expected
+
+
 def test_serve_logs_each_finding():
     with serving("--quiet") as process, MockComputer.connect(process.url) as server:
         for story in STORIES.values():

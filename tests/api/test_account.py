@@ -6,7 +6,7 @@ import httpx
 import pytest
 
 from tests.support import Session, admin, cli, ok, problem, serving
-from tests.support.sdk import Computer, Sdk, Store, refusal
+from tests.support.sdk import Computer, Sdk, Store, refusal, uuid7
 
 SKILLS = [
     {"name": "drama-workflow", "description": "Makes a drama"},
@@ -132,6 +132,16 @@ def test_without_a_lifecycle_policy_the_idle_timeout_is_fixed(project, sdk):
     refusal(sandbox.control("GET"), 404)
 
 
+@pytest.mark.mock_computer(lifecycle=False, max_idle="20m")
+def test_without_a_lifecycle_policy_an_idle_timeout_has_no_maximum(sdk):
+    assert sdk.provision(create_id="a", timeout=2 * 86400).info["expiresAt"] == (
+        "2026-01-03T00:00:00Z"
+    )
+    assert sdk.provision(create_id="b").info["expiresAt"] == "2026-01-01T00:30:00Z"
+    refusal(create(sdk, create_id="c", timeout=59), 400)
+    refusal(create(sdk, create_id="c", timeout=2**62), 400)
+
+
 @pytest.mark.parametrize(("option", "least"), [("max_idle", "1m"), ("max_age", "13m")])
 def test_a_policy_must_leave_time_to_work(http, option, least):
     refused = http.post("/__mock/projects", json={option: "59s"})
@@ -196,14 +206,27 @@ def test_the_options_are_flags():
     assert (refused.returncode, "`0.name` is required" in refused.stderr) == (2, True)
 
 
-@pytest.mark.parametrize("release", ["delete", "stop"])
-def test_a_failed_sandbox_stays_until_it_is_released_and_saves_nothing(project, sdk, release):
+@pytest.mark.parametrize(
+    ("release", "options", "state", "reason"),
+    [
+        ("delete", {}, "Failed", "STOPPED_UNEXPECTEDLY"),
+        ("stop", {"reason": "OOM"}, "Failed", "OOM"),
+        ("delete", {"state": "SaveFailed"}, "SaveFailed", "SAVE_FAILED"),
+        ("delete", {"state": "Unavailable"}, "Unavailable", "SANDBOX_UNAVAILABLE"),
+    ],
+    ids=str,
+)
+def test_a_failed_sandbox_stays_until_it_is_released_and_saves_nothing(
+    project, sdk, release, options, state, reason
+):
     computer = sdk.create(create_id="c", timeout=60)
     sandbox, token = computer.sandbox, computer.session()
-    project.incident("fail_sandbox", sandbox_id=sandbox.id)
+    project.incident("fail_sandbox", sandbox_id=sandbox.id, **options)
     project.advance("240h")
     read = sandbox.control("GET")
-    assert ok(read)["status"] == {"state": "Failed", "reason": "STOPPED_UNEXPECTEDLY"}
+    status = ok(read)["status"]
+    assert "Computer" in status.pop("message")
+    assert status == {"state": state, "reason": reason, "retryable": False}
     problem(computer.call("GET", "/sessions/main", token), 404, "sandbox-not-found")
     refusal(sandbox.control("POST", "/resume"), 409)
     if release == "stop":
@@ -213,6 +236,51 @@ def test_a_failed_sandbox_stays_until_it_is_released_and_saves_nothing(project, 
     refusal(sandbox.control("GET"), 404)
     computer.start()
     assert not computer.challenge
+
+
+@pytest.mark.mock_computer(sandbox_stop="4m")
+def test_a_stopping_sandbox_names_the_first_stop_request(sdk):
+    sandbox, first = sdk.provision(), uuid7()
+    for stop_id in (first, uuid7()):
+        stopping = ok(sandbox.control("POST", "/stop", json={"id": stop_id}))
+        assert stopping["status"] == {"state": "Saving", "operation_id": first}
+
+
+@pytest.mark.parametrize("save_fails", [True, False])
+@pytest.mark.parametrize("stop", ["request", "idle timeout"])
+def test_a_stop_succeeds_without_its_save_and_leaves_older_state(project, sdk, stop, save_fails):
+    computer = sdk.create(create_id="c", timeout=60)
+    older = ok(computer.call("POST", "/v1/coord/capture"))["snapshot_id"]
+    computer.session()
+    if save_fails:
+        project.incident("fail_save", sandbox_id=computer.sandbox.id)
+    if stop == "request":
+        computer.sandbox.stop()
+    else:
+        project.advance("1m")
+    refusal(computer.sandbox.control("GET"), 404)
+    computer.start()
+    assert (computer.challenge["components"][0]["id"] == older) == save_fails
+
+
+@pytest.mark.parametrize("save", ["capture", "finish"])
+def test_an_explicit_save_fails_once_and_the_computer_keeps_running(project, sdk, save):
+    computer = sdk.create()
+    project.incident("fail_save", sandbox_id=computer.sandbox.id)
+    problem(computer.call("POST", f"/v1/coord/{save}"), 500, "capture-failed")
+    problem(computer.call("GET", "/state"), 404, "no-snapshot")
+    ok(computer.call("POST", f"/v1/coord/{save}"))
+    ok(computer.sandbox.control("DELETE"))
+    computer.start()
+    assert computer.challenge
+
+
+@pytest.mark.parametrize("incident", ["reject_tokens", "expire_lease", "lose_sandbox"])
+def test_no_error_advises_attaching_again_before_the_stop_is_confirmed(project, sdk, incident):
+    computer = sdk.create()
+    project.incident(incident, sandbox_id=computer.sandbox.id)
+    detail = computer.call("POST", "/sessions", json={}).json()["detail"]
+    assert "again only after `GET /sandboxes/{id}` confirms the stop" in detail
 
 
 def test_the_spend_limit_refuses_what_costs_money_and_nothing_else(project, sdk):
@@ -263,6 +331,8 @@ def test_the_spend_limit_ends_turns_and_admits_no_more(project, any_session):
         ({"kind": "prune_history", "session": "new"}, 404, "no events yet"),
         ({"kind": "prune_history", "session": "main", "through": 999}, 400, "`through` must be"),
         ({"kind": "lose_sandbox", "reason": "X"}, 400, "Only `fail_sandbox` takes `reason`"),
+        ({"kind": "fail_save", "state": "Failed"}, 400, "Only `fail_sandbox` takes `state`"),
+        ({"kind": "fail_sandbox", "state": "Running"}, 400, "'SaveFailed' or 'Unavailable'"),
         ({"kind": "spend_limit", "through": 1}, 400, "Only `prune_history` takes `through`"),
     ],
 )

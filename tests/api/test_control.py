@@ -63,7 +63,41 @@ def test_the_epoch_is_the_computers_and_control_is_the_sessions(project, http, s
     assert Session(project, "other").set_controller("human")["epoch"] == 1
     assert controller(http) == "agent"
     session.run()
-    assert session.set_controller("human")["epoch"] == 2
+    assert ok(http.get(CONTROL))["epoch"] == 1
+
+
+def control_events(session, count):
+    with stream(session.http, f"{session.v1}/control/events", 0) as events:
+        return [next(events) for _ in range(count)]
+
+
+def test_a_take_is_followed_by_its_idle_deadline_with_the_same_epoch(session):
+    session.set_controller("human", idle_deadline="+1m")
+    session.set_controller("agent")
+    taken, idle, returned = control_events(session, 3)
+    assert (taken["current_human_session"], returned["current_human_session"]) == ("main", None)
+    assert (idle["type"], idle["epoch"]) == ("idle_changed", taken["epoch"])
+    assert (idle["idle_deadline"], idle["idle_paused"]) == (at("00:01:00"), False)
+
+
+def test_other_sessions_hear_who_is_driven_and_keep_their_own_controller(project, session):
+    other = Session(project, "other")
+    spell(session)
+    keys = ("type", "session_name", "controller", "current_human_session", "epoch")
+    assert [tuple(map(event.get, keys)) for event in control_events(other, 2)] == [
+        ("controller_changed", "other", "agent", "main", 1),
+        ("controller_changed", "other", "agent", None, 2),
+    ]
+
+
+def test_a_second_take_moves_control_and_resumes_the_first_sessions_turn(project, http, session):
+    hold(session)
+    session.set_controller("human", idle_paused=True)
+    assert Session(project, "other").set_controller("human")["controller"] == "human"
+    assert (controller(http), session.status()["state"]) == ("agent", "running")
+    assert len(ok(http.get(HANDOFFS))["handoffs"]) == 1
+    last = control_events(session, 5)[-1]
+    assert (last["controller"], last["current_human_session"]) == ("agent", "other")
 
 
 def test_a_patch_needs_the_current_etag_unless_forced(http, session):
@@ -212,16 +246,16 @@ def test_the_control_stream_starts_now_and_names_each_event_twice(http, session)
         session.set_controller("agent", actor_type="admin_override")
         session.set_controller("human")
         sent, events = frames(opened.response), []
-        for _ in range(5):
+        for _ in range(6):
             head, kind, data = next(sent).split("\n")
             events.append(event := json.loads(data.removeprefix("data: ")))
             assert (head, kind) == (f"id: {event['id']}", f"event: {event['type']}")
             assert type(event["id"]) is int
     changed, idle = "controller_changed", "idle_changed"
-    assert types(events) == [changed, idle, changed, "handoff_completed", changed]
+    assert types(events) == [changed, idle, idle, changed, "handoff_completed", changed]
     expected = {"session_name": "main", "controller": "agent", "epoch": 4}
-    assert events[2].items() >= (expected | {"trigger": "admin_override"}).items()
-    assert (events[1]["idle_deadline"], events[3]["handoff_id"]) == (at("00:02:00"), "main:4")
+    assert events[3].items() >= (expected | {"trigger": "admin_override"}).items()
+    assert (events[2]["idle_deadline"], events[4]["handoff_id"]) == (at("00:02:00"), "main:4")
 
 
 def test_the_control_stream_resumes_from_a_cursor(http, session):

@@ -183,7 +183,9 @@ def test_capabilities_list_only_what_is_served(http):
     with MockComputer(no_shell=True, max_sessions=3) as server:
         lean = ok(server.project().http.get("/v1/capabilities"))
     assert [f["id"] for f in full["features"] if f not in lean["features"]] == ["shell"]
-    assert [(x["id"], x["value"]) for x in lean["limits"]] == [("sessions.concurrent", 3)]
+    (limit,) = lean["limits"]
+    shown = [limit[key] for key in ("id", "value", "unit", "scope", "kind")]
+    assert shown == ["sessions.concurrent", 3, "count", "computer", "maximum"]
 
 
 def test_passkeys_and_orphan_tabs_are_empty_and_cannot_be_acted_on(computer):

@@ -201,9 +201,3 @@ def test_locations_and_policy(sdk):
         "max_concurrent_computers": None,
         "lifecycle": {"max_idle_timeout_seconds": 86400, "max_runtime_age_seconds": 604800},
     }
-
-
-def test_diagnostics_are_not_emulated(sdk):
-    created = sdk.portal("POST", "/diagnostics", json={"computer_id": uuid7()})
-    problem(created, 501, "action-not-implemented")
-    problem(sdk.portal("GET", f"/diagnostics/diag_{'0' * 16}"), 501, "action-not-implemented")

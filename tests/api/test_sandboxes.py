@@ -41,7 +41,8 @@ def test_a_create_id_never_brings_its_sandbox_back(sdk):
     sandbox.stop()
     again = sdk.provision(create_id="c1")
     assert again.id == sandbox.id
-    assert again.info["status"] == {"state": "Terminated", "reason": "COMPUTE_RELEASED"}
+    status = again.info["status"]
+    assert (status["state"], status["reason"]) == ("Terminated", "COMPUTE_RELEASED")
 
 
 @pytest.mark.parametrize(

@@ -104,10 +104,11 @@ def test_an_active_skill_is_listed_and_has_a_body(project, http, two_drafts):
     skill = {
         "name": "book",
         "description": "Books a flight",
-        "origin": "authored",
+        "origin": "learned",
         "enabled": True,
         "switchable": True,
     }
+    assert active["origin"] == "authored"  # a version's origin is a different field
     assert ok(http.get("/v1/skills")) == {"skills": [skill]}
     assert ok(http.get(SKILL)).items() >= (skill | {"body": BODY}).items()
     assert ok(http.get("/v1/skills/drafts")) == {"drafts": two_drafts[1:]}

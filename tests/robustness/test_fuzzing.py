@@ -26,7 +26,7 @@ def shell_less():
 
 def fuzzed_operations():
     # These never end, or always answer 501, or wait by design.
-    left_out = (*(STREAMS - {"exec"}), "passkeys", "diagnostics", "orphan_tabs", "admin.journal")
+    left_out = (*(STREAMS - {"exec"}), "passkeys", "orphan_tabs", "admin.journal")
     return [
         pytest.param(operation, id=f"{operation.name} {operation.generation}")
         for operation in ROUTER.operations

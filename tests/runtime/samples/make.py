@@ -22,6 +22,7 @@ from pydantic import BaseModel
 from mock_computer.domain import ids
 from mock_computer.domain.author import AuthorRun
 from mock_computer.domain.computer import CaptureKey
+from mock_computer.domain.diagnostics import Diagnostic
 from mock_computer.domain.events import Fact
 from mock_computer.domain.options import ProjectOptions
 from mock_computer.domain.project import AddedScenario
@@ -112,6 +113,7 @@ async def _populate(world, machine):
     computer.store.finish_upload(upload, 5)
     Link(id=ids.random(), parent=sandbox, path=upload.path, expires_at=project.clock.now() + DAY)
     sandbox.capture()
+    Diagnostic.run(computer, None, "check-once")
     grant = computer.grant(sandbox.id, sandbox.pod_uid, sandbox.boot_id, CaptureKey("A" * 43, 1))
     Receipt(id="attach-1", parent=computer, answer={"binding_revision": grant.revision})
 
