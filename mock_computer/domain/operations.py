@@ -33,6 +33,7 @@ OPERATIONS = frozenset(
 )
 RESUMABLE_STREAMS = frozenset({"agent.events", "author.events", "control.events"})
 STREAMS = RESUMABLE_STREAMS | {"exec"}
+DOWNLOADS = ("artifacts.read", "artifacts.zip", "files.read", "store.read")
 
 
 def selects(pattern: str, operation: str) -> bool:

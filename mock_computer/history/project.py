@@ -4,6 +4,7 @@ from collections import deque
 from itertools import takewhile
 
 from mock_computer.domain import ids
+from mock_computer.domain.operations import DOWNLOADS
 from mock_computer.domain.signals import Signal
 from mock_computer.faults.armed import ArmedFaults
 from mock_computer.history.entries import (
@@ -39,6 +40,7 @@ class History:
         self.incidents: deque[IncidentEntry] = deque(maxlen=MAX_INCIDENTS)
         self.faults = ArmedFaults()
         self.changed: Signal[[]] = Signal()
+        self.keeps_all = False  # while `explore` needs every request and session to judge a run
         self._with_raw: deque[RequestEntry] = deque()
         self._raw_bytes = 0
         self._ended_sizes: dict[SessionEntry, int] = {}
@@ -108,7 +110,7 @@ class History:
     def add_request(self, request: RequestEntry) -> None:
         self.request_count += 1
         self.requests.append(request)
-        if len(self.requests) > MAX_REQUESTS:
+        if len(self.requests) > MAX_REQUESTS and not self.keeps_all:
             oldest = self.requests.popleft()
             if oldest.session:
                 oldest.session.drop_request(oldest)
@@ -122,7 +124,9 @@ class History:
             oldest = self._with_raw.popleft()
             assert oldest.raw
             self._raw_bytes -= oldest.raw.size
-            oldest.raw, oldest.delivery.headers, oldest.delivery.body = None, (), b""
+            oldest.raw, oldest.delivery.headers = None, ()
+            if not (self.keeps_all and oldest.operation in DOWNLOADS):
+                oldest.delivery.body = b""
 
     def add_session(self, name: str, sandbox: SandboxEntry, began: float = 0) -> SessionEntry:
         self.session_count += 1
@@ -136,6 +140,8 @@ class History:
     def note_closed(self, session: SessionEntry) -> None:
         """Keeps it, at the cost of those that ended first."""
         session.sandbox.live_sessions -= 1
+        if self.keeps_all:
+            return
         size = _COST_OF_AN_EVENT * len(session.facts)
         if size <= MAX_ENDED_BYTES:  # or it won't stay, whatever its texts are
             texts = (text for fact in session.facts for text in (*fact.data.values(), fact.result))
@@ -154,5 +160,5 @@ class History:
 
     def note_released(self, sandbox: SandboxEntry) -> None:
         self._released.append(sandbox)
-        if len(self._released) > MAX_RELEASED_SANDBOXES:
+        if len(self._released) > MAX_RELEASED_SANDBOXES and not self.keeps_all:
             del self.sandboxes[self._released.popleft()]

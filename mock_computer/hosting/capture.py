@@ -5,8 +5,9 @@ import os
 from contextlib import suppress
 from typing import IO
 
-STDOUT_KEPT = 4 * 1024 * 1024
+STDOUT_KEPT = 64 * 1024 * 1024
 FLOOD = 256 * 1024 * 1024
+_STDERR_KEPT = 1024 * 1024
 _TAIL_KEPT = 16 * 1024
 _READ_SIZE = 1024 * 1024
 
@@ -16,6 +17,7 @@ class Capture:
 
     def __init__(self, *, echo: bool = False) -> None:
         self.stdout = bytearray()  # its start
+        self.stderr = bytearray()  # its end
         self.size = 0  # of both streams
         self._tail = bytearray()
         self._echo = echo
@@ -54,6 +56,9 @@ class Capture:
             del self._tail[:-_TAIL_KEPT]
             if self._pipes[pipe]:
                 self.stdout += data[: STDOUT_KEPT - len(self.stdout)]
+            else:
+                self.stderr += data
+                del self.stderr[:-_STDERR_KEPT]
             if self._echo:
                 with open(1 if self._pipes[pipe] else 2, "wb", closefd=False) as ours:
                     ours.write(data)

@@ -15,7 +15,11 @@ from mock_computer.hosting.errors import HostingError
 
 class Process:
     def __init__(
-        self, command: Sequence[str], variables: Mapping[str, str], capture: Capture | None = None
+        self,
+        command: Sequence[str],
+        variables: Mapping[str, str],
+        capture: Capture | None = None,
+        stdin: int | None = None,
     ) -> None:
         """With `capture` it gets a session of its own, and without it the terminal."""
         self._mark = variables["MOCK_COMPUTER_PROJECT"]
@@ -25,7 +29,7 @@ class Process:
             self._popen = subprocess.Popen(
                 command,
                 env={**os.environ, **variables},
-                stdin=subprocess.DEVNULL if capture else None,
+                stdin=subprocess.DEVNULL if capture and stdin is None else stdin,
                 stdout=pipe,
                 stderr=pipe,
                 start_new_session=bool(capture),
@@ -62,7 +66,7 @@ class Process:
         """The command, its session, all that carry its project's id, and their descendants."""
         ended: dict[psutil.Process, str] = {}
         # Until a scan finds no more, since one may fork behind a scan's back.
-        while found := self._family() - ended.keys():
+        while found := self.family() - ended.keys():
             for process in found:
                 ended[process] = ""
                 with suppress(psutil.Error):
@@ -71,7 +75,8 @@ class Process:
                     process.kill()
         return sorted(filter(None, ended.values()))
 
-    def _family(self) -> set[psutil.Process]:
+    def family(self) -> set[psutil.Process]:
+        """Its processes that are still there, zombies included."""
         running = self.pid if self._popen.returncode is None else None
         found: set[psutil.Process] = set()
         for pid in set(psutil.pids()) - self._older:
