@@ -7,6 +7,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+from benchmarks.connecting import connections
 from benchmarks.exploring import explore
 from benchmarks.method import Row
 from benchmarks.scale import reloading, scale, streams
@@ -18,6 +19,7 @@ _ALL = (
     start,
     run,
     reads,
+    connections,
     cycle,
     fixture,
     live,

@@ -1,10 +1,12 @@
 """The FastAPI app. Its lifespan holds the services, and one route stands for all our operations."""
 
 import asyncio
+import logging
 import signal
 import threading
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import ExitStack, asynccontextmanager, contextmanager
+from contextlib import ExitStack, asynccontextmanager, contextmanager, nullcontext
+from dataclasses import replace
 from types import FrameType
 from typing import Any
 
@@ -16,13 +18,20 @@ from starlette.types import Receive, Scope, Send
 from mock_computer import __version__
 from mock_computer.api import events_v1, events_v2
 from mock_computer.dispatch import ROUTER, dispatch
+from mock_computer.domain import ids
 from mock_computer.observers import Observers
 from mock_computer.scenario.library import Library
 from mock_computer.settings import Settings
 from mock_computer.startup import open_services
 from mock_computer.web.asgi_connection import AsgiConnection
 from mock_computer.web.call import Services
+from mock_computer.web.peers import OwnerCheck, owner_check
 
+log = logging.getLogger("mock_computer")
+_MADE_A_KEY = (
+    "This system can't tell which user makes a connection, so the server needs a key. "
+    "Its key for this start is %s. Set MOCK_COMPUTER_API_KEY to choose one."
+)
 _EXCEPTION_HANDLERS = "starlette.exception_handlers"
 
 
@@ -32,6 +41,7 @@ class App(FastAPI):
     # While its lifespan lasts.
     services: Services
     observers: Observers
+    owner_check: OwnerCheck | None
 
     def __init__(
         self, settings: Settings, library: Library | None = None, *, own_socket: bool = False
@@ -69,14 +79,19 @@ class App(FastAPI):
 
     @asynccontextmanager
     async def _lifespan(self, settings: Settings, library: Library | None) -> AsyncIterator[None]:
-        async with open_services(settings, library) as self.services:
-            self.observers = Observers(self.services, {1: events_v1.event, 2: events_v2.event})
-            self._stopping = False
-            try:
-                with self._ending_requests_on_signals():
-                    yield
-            finally:
-                self._end_requests()
+        with nullcontext() if settings.api_key else owner_check() as self.owner_check:
+            if not (settings.api_key or self.owner_check):
+                settings = replace(settings, api_key=ids.random("pk_"))
+                if not self._own_socket:  # `serve` prints its key, and `run` hands it on
+                    log.warning(_MADE_A_KEY, settings.api_key)
+            async with open_services(settings, library) as self.services:
+                self.observers = Observers(self.services, {1: events_v1.event, 2: events_v2.event})
+                self._stopping = False
+                try:
+                    with self._ending_requests_on_signals():
+                        yield
+                finally:
+                    self._end_requests()
 
     async def _serve_operation(self, scope: Scope, receive: Receive, send: Send) -> None:
         """Under another ASGI server."""
@@ -85,14 +100,14 @@ class App(FastAPI):
             return
         if not hasattr(self, "observers"):
             raise RuntimeError("mock-computer's app needs its lifespan, and the server ran none.")
-        connection = AsgiConnection(receive, send)
+        # With these, FastAPI would answer an invalid field itself, and not as Pine does.
+        scope = {key: value for key, value in scope.items() if key != _EXCEPTION_HANDLERS}
+        connection = AsgiConnection(scope, receive, send)
         if self._stopping:
             connection.cut()
         self._connections.add(connection)
-        # With these, FastAPI would answer an invalid field itself, and not as Pine does.
-        scope = {key: value for key, value in scope.items() if key != _EXCEPTION_HANDLERS}
         try:
-            await connection.serve(dispatch, scope)
+            await connection.serve(dispatch)
         finally:
             self._connections.remove(connection)
 

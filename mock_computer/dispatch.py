@@ -52,14 +52,15 @@ async def _serve(call: Call) -> None:
     passed_guards = False
     try:
         guards.check(call)
-    except Problem as refusal:
-        call.refusal = refusal
-    else:
         if permission := guards.preflight(call):
             await permission(call.scope, call.receive, call.reply.send)
             return
-        passed_guards = True
         _address(call)
+        guards.check_user(call)
+    except Problem as refusal:
+        call.refusal = refusal
+    else:
+        passed_guards = True
         if (database := call.machine.database) and database.failure:
             await database.committed("This request changed nothing. Fix the cause, and resend it.")
             if not call.refusal:
@@ -67,7 +68,7 @@ async def _serve(call: Call) -> None:
 
     operation, project = call.operation, call.known_project
     is_pines = operation.access.observed if operation else not _is_ours(call)
-    if project and is_pines:
+    if project and is_pines and passed_guards:
         entry = await Observers.of(call).by_project[project].observe(call, _respond)
         level = logging.WARNING if entry.fault else logging.INFO
         if log.isEnabledFor(level):

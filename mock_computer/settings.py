@@ -1,8 +1,10 @@
+import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from mock_computer.domain.options import ProjectOptions
+from mock_computer.start_error import StartError
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,3 +38,11 @@ def checked_key(key: str) -> str:
     if not re.fullmatch(r"[!-~]+", key):
         raise ValueError("An API key must be printable ASCII without spaces, and not empty.")
     return key
+
+
+def key_from_environment() -> str | None:
+    key = os.environ.get("MOCK_COMPUTER_API_KEY")
+    try:
+        return checked_key(key) if key else None
+    except ValueError as error:
+        raise StartError(f"MOCK_COMPUTER_API_KEY is invalid. {error}") from None

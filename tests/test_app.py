@@ -3,9 +3,6 @@
 import asyncio
 import re
 import signal
-import subprocess
-import sys
-from contextlib import contextmanager
 
 import httpx
 import pytest
@@ -14,7 +11,6 @@ from fastapi import FastAPI
 from mock_computer import AdminError, MockComputer, StartError, create_app
 from mock_computer.faults.rule import effects
 from tests.support import (
-    CLEAN_ENV,
     DAEMON,
     ROOT,
     Session,
@@ -26,59 +22,11 @@ from tests.support import (
     problem,
     stream,
 )
+from tests.support.uvicorn_process import uvicorn
 from tests.support.wire import leave_unanswered
 
-EXTENDED = """
-from fastapi import HTTPException
-from mock_computer import create_app
-
-def extended():
-    app = create_app()
-
-    @app.middleware("http")
-    async def stamp(request, call_next):
-        response = await call_next(request)
-        response.headers["x-stamp"] = "mine"
-        return response
-
-    @app.get("/mine/{number}")
-    def mine(number: int) -> int:
-        if not number:
-            raise HTTPException(418)
-        return number + 1
-
-    @app.put("/sessions")
-    def beside_ours() -> str:
-        return "mine"
-
-    return app
-"""
 FACTORIES = ["mock_computer:create_app", "users_app:extended"]
 HELD = "steps: [step: Holding, hold: gate]"
-
-
-@contextmanager
-def uvicorn(factory, folder, **variables):
-    """The process has `url`, and `log`, which reads all that it has written."""
-    (folder / "users_app.py").write_text(EXTENDED)
-    command = [sys.executable, "-m", "uvicorn", "--factory", factory, "--port", "0"]
-    env = CLEAN_ENV | {f"MOCK_COMPUTER_{name.upper()}": text for name, text in variables.items()}
-    (folder / "tmp").mkdir()
-    env["TMPDIR"] = str(folder / "tmp")
-    with (
-        (folder / "log").open("w") as log,
-        subprocess.Popen(command, cwd=folder, env=env, stdout=log, stderr=log) as process,
-    ):
-        try:
-            process.log = (folder / "log").read_text
-            process.url = eventually(lambda: re.search(r"http://\S+", process.log()), 60)[0]
-            yield process
-        finally:
-            process.terminate()
-            try:
-                process.wait(10)
-            finally:
-                process.kill()
 
 
 @pytest.fixture(scope="module", params=FACTORIES, ids=["plain", "extended"])

@@ -19,7 +19,7 @@ from mock_computer.observers import Observer
 from mock_computer.runtime.disk import remove_tree
 from mock_computer.scenario.library import Library
 from mock_computer.server import Running, running
-from mock_computer.settings import Settings
+from mock_computer.settings import Settings, key_from_environment
 from mock_computer.testing.environment import project_variables
 
 
@@ -44,6 +44,8 @@ class Host:
             self.server.url, project.id, project.api_key, project.token, proxy=self._proxy
         )
         variables["MOCK_COMPUTER_SCRATCH"] = str(self.scratch)
+        if key := self.server.world.api_key:  # for the fixtures, which call the admin API
+            variables["MOCK_COMPUTER_API_KEY"] = key
         if exploring:
             # The first tells the fixtures to report each test's output. Without the second, a
             # Python job that is killed loses what it has printed.
@@ -76,7 +78,9 @@ class Host:
 async def hosting(
     settings: Settings, proxy: bool | None, library: Library | None = None
 ) -> AsyncIterator[Host]:
-    async with running(replace(settings, takes_scenario_folders=True), library) as server:
+    key = settings.api_key or key_from_environment()
+    settings = replace(settings, api_key=key, takes_scenario_folders=True)
+    async with running(settings, library) as server:
         scratch = Path(tempfile.mkdtemp(prefix="mock-computer-scratch-"))
         try:
             yield Host(server, proxy, scratch)

@@ -1,4 +1,4 @@
-"""Claims a data directory and reads it, without changing a byte of it."""
+"""Claims a data directory, reads it without changing it, and makes its files private."""
 
 import os
 import shutil
@@ -66,6 +66,18 @@ def lock(folder: Path) -> int:
             "Stop that one, or use another folder."
         ) from None
     return descriptor
+
+
+def make_private(folder: Path) -> None:
+    """Hides the server's files from other users, whatever the folder's own mode is."""
+    try:
+        (folder / DATABASE).touch(0o600)  # SQLite gives the files beside it the same mode
+        for path in folder.iterdir():
+            is_ours = path.name == "files" or path.name.startswith(DATABASE)
+            if is_ours and (mode := path.stat().st_mode) & 0o077:
+                path.chmod(mode & 0o700)
+    except OSError as error:
+        raise unusable(folder, error) from error
 
 
 def read(folder: Path) -> Contents:

@@ -101,6 +101,7 @@ class Database:
         try:
             codec.rebuild(world, contents.records, contents.events)
             self._batch, self._unstored = _Batch(), None  # loading looks like making
+            data_folder.make_private(self._folder)
             self._connection = await aiosqlite.connect(self._folder / data_folder.DATABASE)
             for name, function in migrations.FUNCTIONS.items():
                 await self._connection.create_function(name, -1, function)

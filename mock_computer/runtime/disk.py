@@ -149,7 +149,7 @@ class Disk:
     """The layout. Blobs lie outside session folders, so that no command changes one by accident."""
 
     def __init__(self, root: Path) -> None:
-        root.mkdir(exist_ok=True)
+        root.mkdir(mode=0o700, exist_ok=True)
         self.root = root.resolve()
         self._owner = root.stat().st_uid
         self.scratch = self.root / "tmp"

@@ -7,8 +7,11 @@ from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from mock_computer.domain.signals import Signal
+from mock_computer.web.hosts import is_own
+from mock_computer.web.peers import OwnerCheck
 
 _DISCONNECT = {"type": "http.disconnect"}
+_FORWARDING_HEADERS = (b"forwarded", b"x-forwarded-for", b"x-real-ip")
 
 
 class AsgiConnection:
@@ -16,7 +19,8 @@ class AsgiConnection:
 
     outlet = None
 
-    def __init__(self, receive: Receive, send: Send) -> None:
+    def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        self._scope = scope
         self.is_lost = False
         self.lost: Signal[[]] = Signal()
         self._server_receive = receive
@@ -27,6 +31,19 @@ class AsgiConnection:
 
     def is_closing(self) -> bool:
         return self.is_lost
+
+    def is_from_owner(self, check: OwnerCheck) -> bool:
+        """Asks the system for each request, because ASGI doesn't identify connections."""
+        client, server = self._scope.get("client"), self._scope.get("server")
+        # A server may replace the client's address with the one in such a header.
+        if any(name in _FORWARDING_HEADERS for name, _ in self._scope["headers"]):
+            return False
+        if not (client and server and is_own(server[0])):  # a Unix socket
+            return False
+        # A socket has a numeric address and a port. A test client in this process copies its URL.
+        if server[1] is None or server[0].endswith(("localhost", "lvh.me")):
+            return True
+        return check(tuple(client), tuple(server))
 
     def answer_at_once(self, *_: object) -> bool:
         return False
@@ -39,7 +56,8 @@ class AsgiConnection:
                 self._inbox.put_nowait(_DISCONNECT)
             self.lost.emit()
 
-    async def serve(self, app: ASGIApp, scope: Scope) -> None:
+    async def serve(self, app: ASGIApp) -> None:
+        scope = self._scope
         if not self.is_lost:
             reader = asyncio.create_task(self._read())
             try:

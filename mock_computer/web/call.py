@@ -15,7 +15,7 @@ from starlette.types import Receive, Scope, Send
 
 from mock_computer.domain.problems import Problem
 from mock_computer.web.errors import error_response
-from mock_computer.web.hosts import hostname
+from mock_computer.web.hosts import host_and_port
 from mock_computer.web.outcome import Handling
 from mock_computer.web.reply import Reply
 
@@ -30,6 +30,8 @@ if TYPE_CHECKING:
     from mock_computer.scenario.library import Library
     from mock_computer.scenario.playing.player import ScenarioPlayer
     from mock_computer.settings import Settings
+    from mock_computer.web.asgi_connection import AsgiConnection
+    from mock_computer.web.connection import Connection
     from mock_computer.web.routing import Operation
 
 _request_ids = random.Random()  # they needn't be secret, and asking the system takes time
@@ -67,11 +69,12 @@ class Call(Request):
         self.world = machine.world
         self.id = f"req_{_request_ids.getrandbits(64):016x}"
         self.handling = Handling()
-        connection, head_only = scope["state"]["connection"], scope["method"] == "HEAD"
-        self.reply = Reply(send, connection, machine.database, head_only=head_only)
+        self.connection: Connection | AsgiConnection = scope["state"]["connection"]
+        head_only = scope["method"] == "HEAD"
+        self.reply = Reply(send, self.connection, machine.database, head_only=head_only)
         self.reply.headers += (b"x-request-id", self.id.encode()), _SPEC_VERSION
         self.fields: dict[bytes, bytes] = dict(scope["headers"])
-        self.hostname = hostname(self.header(b"host"))
+        self.hostname, self.port = host_and_port(self.header(b"host"))
 
     def header(self, name: bytes) -> str:
         """By its lower-case name. Empty when absent."""

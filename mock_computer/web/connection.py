@@ -25,6 +25,7 @@ from mock_computer.domain.signals import Signal
 from mock_computer.web.dates import http_date
 from mock_computer.web.errors import PROBLEM_JSON, problem_document
 from mock_computer.web.hosts import may_tunnel
+from mock_computer.web.peers import Address, OwnerCheck
 
 BACKLOG = 4096
 # Longer than any client's, so that we never close a connection that one is about to reuse.
@@ -86,6 +87,7 @@ class Connection(HttpToolsProtocol):
         self.access_log = False  # ours tells more
         self.app_state = {"connection": self}
         self.is_lost = False
+        self._from_owner: bool | None = None
         self.lost: Signal[[]] = Signal()
         self._restart: bytes | None = None  # what a new parser gets ahead of the unread bytes
         self._unfinished_bytes = 0  # since the last whole head, or piece of a body
@@ -98,6 +100,19 @@ class Connection(HttpToolsProtocol):
         self.app_state = {}
         self.is_lost = True
         self.lost.emit()
+
+    def is_from_owner(self, check: OwnerCheck) -> bool:
+        """Asks the system once, when the first request needs to know."""
+        if self._from_owner is None:
+            try:
+                self._from_owner = bool(
+                    self.client and self.server and check(self.client, cast(Address, self.server))
+                )
+                # This raises after a reset, when the client's port may be another connection's.
+                self.transport.get_extra_info("socket").getpeername()
+            except (OSError, AttributeError):  # the transport has no socket once it is closed
+                self._from_owner = False
+        return self._from_owner
 
     def cut(self, how: Literal["close", "reset"]) -> None:
         if how == "reset":

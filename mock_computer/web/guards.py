@@ -1,4 +1,4 @@
-"""This server runs real commands, so no web page and no other machine may reach it unasked."""
+"""This server runs real commands. The guards keep out web pages, other machines and other users."""
 
 import hmac
 import ipaddress
@@ -6,9 +6,12 @@ import ipaddress
 from starlette.responses import Response
 
 from mock_computer.domain.problems import Problem
+from mock_computer.domain.world import LOCAL_KEY, LOCAL_TOKEN
 from mock_computer.web.call import Call
-from mock_computer.web.hosts import is_own
+from mock_computer.web.hosts import is_loopback, is_own
 from mock_computer.web.routing import Access
+
+_SECRET_IS_IN_THE_URL = ("store.read_link", "store.upload")
 
 
 def check(call: Call) -> None:
@@ -28,8 +31,40 @@ def check(call: Call) -> None:
         raise Problem("forbidden", detail)
 
 
+def check_user(call: Call) -> None:
+    """Without a server key, a request that carries no secret must come from the server's user.
+
+    It runs after the access check has found the request's project.
+    """
+    if call.world.api_key or _carries_secret(call):
+        return
+    if not call.connection.is_from_owner(call.app.owner_check):
+        raise Problem(
+            "forbidden",
+            "This server has no key, so it serves this request only to the OS user who started "
+            "it. It could not confirm that this connection is that user's. Start the server with "
+            "`MOCK_COMPUTER_API_KEY` set and send that key, or use a created project's own token.",
+        )
+
+
+def _carries_secret(call: Call) -> bool:
+    operation, project = call.operation, call.known_project
+    if operation and not operation.access.observed:
+        return False
+    if project is None:  # it reaches nothing, and an expired token must still get its 401
+        return call.refusal is not None
+    if project.api_key != LOCAL_KEY:  # only random credentials lead there
+        return True
+    # Anyone can sign this project's control and store tokens, because its key is well known.
+    if operation and operation.name in _SECRET_IS_IN_THE_URL:
+        return call.refusal is None
+    token = call.header(b"x-pine-auth") or call.bearer
+    takes_token = operation is not None and "token" in operation.access.schemes
+    return takes_token and token != LOCAL_TOKEN and token in call.world.tokens
+
+
 def preflight(call: Call) -> Response | None:
-    """The answer to a browser's question ahead of a call from an origin that passed `check`."""
+    """The response to a browser's CORS preflight request, whose origin has passed `check`."""
     if call.method != "OPTIONS" or not (method := call.header(b"access-control-request-method")):
         return None
     headers = {
@@ -45,10 +80,10 @@ def _check_addresses(call: Call) -> None:
     # Ours too, since a forwarded header may have replaced the client's.
     for end in filter(None, (call.scope.get("client"), call.scope.get("server"))):
         try:
-            address = ipaddress.ip_address(end[0])
+            ipaddress.ip_address(end[0])
         except ValueError:  # a Unix socket, or a client in this process
             continue
-        if not (getattr(address, "ipv4_mapped", None) or address).is_loopback:
+        if not is_loopback(end[0]):
             raise Problem(
                 "forbidden",
                 "Without a key this server answers only on loopback. Start it with "
@@ -69,7 +104,8 @@ def _check_host(call: Call) -> None:
         raise Problem(
             "forbidden",
             "Without a key this server answers only to loopback addresses, `localhost`, "
-            "`*.localhost` and `*.lvh.me`. Use one of those, or start it with `--api-key`.",
+            "`*.localhost` and `*.lvh.me`. Use one of those, or start it with a key: "
+            "`MOCK_COMPUTER_API_KEY` or `--api-key`.",
         )
 
 

@@ -2,19 +2,26 @@
 
 import ipaddress
 from functools import lru_cache
+from urllib.parse import urlsplit
 
 
-def hostname(authority: str) -> str:
-    """Of a `Host` header or a proxy request's target."""
-    host = authority.lower()
-    name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
-    return name.removesuffix(".")
+@lru_cache(maxsize=64)
+def host_and_port(authority: str) -> tuple[str, int | None]:
+    """Splits a `Host` header or a proxy request's target. A malformed one has an empty host."""
+    try:
+        url = urlsplit(f"//{authority}")
+        # `urlsplit` would drop a path or a user's name, and an authority has neither.
+        if url.netloc == authority and url.username is None:
+            return (url.hostname or "").removesuffix("."), url.port
+    except ValueError:
+        pass
+    return "", None
 
 
 @lru_cache(maxsize=64)
 def is_loopback(host: str) -> bool:
     try:
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+        return host == "localhost" or ipaddress.ip_address(host.removeprefix("::ffff:")).is_loopback
     except ValueError:
         return False
 
@@ -24,9 +31,9 @@ def is_own(host: str) -> bool:
 
 
 def may_tunnel(authority: str, own_port: int | None) -> bool:
-    """Whether a `CONNECT` means this server, and plain HTTP.
+    """Whether a `CONNECT` request asks for plain HTTP to this server.
 
     A zone's name may come with any port: SDKs drop it from the control host, and containers map it.
     """
-    host, port = hostname(authority), authority.rpartition(":")[2]
-    return port == str(own_port) if is_loopback(host) else is_own(host) and port != "443"
+    host, port = host_and_port(authority)
+    return port == own_port if is_loopback(host) else is_own(host) and port != 443

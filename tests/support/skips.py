@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-NOT_ROOT = "only root can give a folder away"
+NOT_ROOT = "only root can act as another user"
 # .ci/run runs these tests in a second environment, which has the extra.
 NO_BESIDE_EXTRA = "needs the test-beside extra"
 ALLOWED_IN_CI = {NOT_ROOT, NO_BESIDE_EXTRA}
