@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from tests.support import CUT, Session, admin, ok
+from tests.support import CUT, Session, admin, ok, problem
 from tests.support.calls import play_out
 from tests.support.restarts import Project, Store
 
@@ -37,7 +37,11 @@ def play(project, scenario, generation):
     if not ok(session.get("/turns"))["turns"]:
         session.run(**run)
     project.open_gate("released")
-    events = play_out(session)
+    try:
+        events = play_out(session)
+    except AssertionError:  # a scenario may stop its sandbox, and then no events can be read
+        problem(session.get(), 404, "sandbox-not-found")
+        return "The sandbox stopped."
     project.advance("2s")
     for event in events:
         event["payload"].pop("data", None)  # a picture's bytes depend on Pillow's version

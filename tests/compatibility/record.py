@@ -1,7 +1,7 @@
-"""Records a release: `python -m tests.compatibility.record CHECKOUT`.
+"""Records a release: `python -m tests.compatibility.record CHECKOUT VERSION`.
 
-It runs the code in that checkout, and writes a folder here that is named for its version. Such a
-folder never changes afterwards.
+It runs the code in that checkout, and writes the folder VERSION here. That folder never changes
+afterwards.
 """
 
 import json
@@ -46,7 +46,9 @@ def write(path, entries):
 
 def record_surface(checkout, release):
     env = CLEAN_ENV | {"PYTHONPATH": str(checkout)}
-    listed = subprocess.check_output([sys.executable, HERE / "surface.py"], env=env)
+    # The release's own script, since it imports private modules that may have moved.
+    script = checkout / "tests/compatibility/surface.py"
+    listed = subprocess.check_output([sys.executable, script], env=env)
     write(release / "surface.jsonl", json.loads(listed))
 
 
@@ -69,9 +71,8 @@ def collect_scenarios(checkout, server, folder):
     for name in ("documented", "imported"):
         (folder / name).mkdir()
     page = (checkout / "docs/scenarios.md").read_text()
-    examples = re.findall(r"```yaml\n([^#].*?)```", page, re.DOTALL)
-    for name, text in zip(("overview", "branches", "commands"), examples, strict=True):
-        (folder / f"documented/{name}.yaml").write_text(text)
+    for number, text in enumerate(re.findall(r"```yaml\n([^#].*?)```", page, re.DOTALL), 1):
+        (folder / f"documented/example-{number}.yaml").write_text(text)
     for name in ("report", "question", "takeover", "unknown-event"):
         for generation in (1, 2):
             session = Session(server.project(clock="manual"), generation=generation)
@@ -150,9 +151,9 @@ def _leave_work_unfinished(project):
     ok(project.http.post("/v1/coord/capture"))
 
 
-def main(checkout):
+def main(checkout, version):
     os.chdir(checkout)  # so that `python -m mock_computer` is the release
-    release = HERE / cli("--version").stdout.split()[-1]
+    release = HERE / version
     release.mkdir()
     record_surface(checkout, release)
     with serving("--quiet") as process, MockComputer.connect(process.url) as server:
@@ -164,4 +165,4 @@ def main(checkout):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]).resolve())
+    main(Path(sys.argv[1]).resolve(), sys.argv[2])

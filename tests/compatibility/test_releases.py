@@ -16,8 +16,13 @@ from tests.compatibility.probes import (
     stored_projects,
 )
 from tests.runtime.samples.make import unpack
-from tests.support import admin, ok
+from tests.support import ROOT, admin, ok
 from tests.support.restarts import Server
+
+# Each break that we made on purpose, and the words with which CHANGELOG.md names it.
+DELIBERATE_BREAKS = {
+    "mock-computer sweep is gone": "`sweep`",
+}
 
 
 @pytest.fixture(scope="module", params=RELEASES, ids=lambda release: release.name)
@@ -31,7 +36,15 @@ def current():
 
 
 def test_names_flags_routes_and_scenario_keys_are_all_still_there(release, current):
-    assert surface.breaks(read(release / "surface.jsonl"), current) == []
+    found = surface.breaks(read(release / "surface.jsonl"), current)
+    assert [each for each in found if each not in DELIBERATE_BREAKS] == []
+
+
+@pytest.mark.parametrize("deliberate", DELIBERATE_BREAKS)
+def test_a_deliberate_break_is_real_and_in_the_changelog(deliberate, current):
+    surfaces = (read(release / "surface.jsonl") for release in RELEASES)
+    assert any(deliberate in surface.breaks(released, current) for released in surfaces)
+    assert DELIBERATE_BREAKS[deliberate] in (ROOT / "CHANGELOG.md").read_text()
 
 
 def test_losses_and_new_demands_are_breaks_and_additions_are_not(current):
@@ -48,6 +61,7 @@ def test_losses_and_new_demands_are_breaks_and_additions_are_not(current):
     assert not breaks_with("Project.fault", drop=["needs effect"])
 
 
+@pytest.mark.slow
 def test_a_users_tests_pass(pytester):
     pytester.makeini(f"[pytest]\nmock_computer_scenarios = '{HERE / 'every_key'}'")
     pytester.makepyfile((HERE / "users_tests.py").read_text())
