@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache, reduce
 from operator import or_
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, get_args
@@ -152,6 +153,21 @@ class StreamRule(FaultRule):
         for event in piece.events():
             if not injection.is_broken:
                 await self.event(injection, event)
+
+
+class RewritingRule(StreamRule):
+    """Sends other bytes in place of each event."""
+
+    idle_when = "the response held no event"
+
+    def rewrite(self, frame: bytes) -> bytes:
+        """`frame` is one event. It has one `data: ` line, which comes last, and a blank line."""
+        raise NotImplementedError
+
+    async def event(self, injection: Injection, event: Piece) -> None:
+        if (data := self.rewrite(event.data)) != event.data:
+            injection.fire()
+        await injection.send(replace(event, data=data, ends=[len(data)]))
 
 
 class AfterEventsRule(StreamRule):

@@ -290,3 +290,28 @@ def test_the_bundled_duplicate_events(any_session):
     with any_session.stream() as opened:
         events = [*opened.until("result"), next(opened)]
     assert events[::2] == events[1::2] == any_session.history()
+
+
+@pytest.mark.parametrize(
+    ("effect", "sign"),
+    [
+        ("crlf_lines", b"}\r\n\r\n"),
+        ("multiline_data", b"data: {\ndata: "),
+        ("compact_fields", b"data:{"),
+        ("extra_lines", b"}\n: a comment\nadded-later: 1\n\n"),
+    ],
+)
+def test_a_framing_changes_the_bytes_and_not_the_events(feed, effect, sign):
+    expected = comparable(feed.read())
+    feed.fault(effect)
+    body, events = b"", []
+    with feed.open() as response:
+        for piece in response.iter_raw():
+            body += piece
+            *blocks, _ = re.split(rb"\r?\n\r?\n", body)
+            data = (re.findall(rb"^data: ?(.*)", block, re.MULTILINE) for block in blocks)
+            events = [{**json.loads(b"\n".join(lines)), "execution_time": 0} for lines in data]
+            if len(events) == len(expected):
+                break
+    assert (events, body.count(sign)) == (expected, len(expected))
+    assert fired(feed.session.project) == [1]
