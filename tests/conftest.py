@@ -14,6 +14,20 @@ for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
         signal.signal(number, lambda *_: None)
 
 
+@pytest.hookimpl(tryfirst=True)  # before `-m` selects
+def pytest_collection_modifyitems(items):
+    """A test that drives a browser or the TypeScript tools is always in the slow tier."""
+    for item in items:
+        if {"browser", "node"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+
+
+@pytest.fixture
+def pytester(pytester, monkeypatch):
+    monkeypatch.setenv("PYTEST_ADDOPTS", "-p no:schemathesis")  # which takes seconds to load
+    return pytester
+
+
 @pytest.fixture(scope="session")
 def server():
     with MockComputer() as running:

@@ -75,7 +75,7 @@ def keep_busy(url, name, statuses):
                 statuses.append(http.request(method, path, json=body).status_code)
 
 
-@pytest.mark.parametrize("answers", [10, 50])
+@pytest.mark.parametrize("answers", [10, pytest.param(50, marks=pytest.mark.slow)])
 def test_a_stop_among_requests_gives_no_500_and_leaves_nothing(tmp_path, answers):
     statuses = []
     with serving("--quiet", env={"TMPDIR": str(tmp_path)}) as server, ThreadPoolExecutor(4) as pool:
@@ -96,7 +96,14 @@ with MockComputer() as server:
 """
 
 
-@pytest.mark.parametrize("closed", ["<&-", ">&-", "2>&-", "<&- >&- 2>&-", ">/dev/full 2>&1"])
+@pytest.mark.parametrize(
+    "closed",
+    [
+        "<&- >&- 2>&-",
+        ">/dev/full 2>&1",
+        *(pytest.param(one, marks=pytest.mark.slow) for one in ("<&-", ">&-", "2>&-")),
+    ],
+)
 def test_it_serves_and_stops_whichever_standard_streams_are_unusable(closed):
     if "/dev/full" in closed and not Path("/dev/full").exists():
         pytest.skip("there is no /dev/full")

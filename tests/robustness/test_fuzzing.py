@@ -4,10 +4,7 @@ import os
 
 import httpx
 import pytest
-import schemathesis
 from hypothesis import HealthCheck, Phase, given, settings
-from schemathesis.checks import not_a_server_error
-from schemathesis.specs.openapi.checks import response_schema_conformance, status_code_conformance
 
 from mock_computer import MockComputer
 from mock_computer.dispatch import ROUTER
@@ -15,6 +12,7 @@ from mock_computer.domain.operations import STREAMS
 from tests.robustness.fuzz_target import Target
 from tests.support import admin, ok
 
+pytestmark = pytest.mark.slow
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 8))
 
 
@@ -36,6 +34,8 @@ def fuzzed_operations():
 
 @pytest.fixture(scope="module")
 def fuzzer(shell_less):
+    import schemathesis  # at the top, it would add seconds to every collection
+
     return schemathesis.openapi.from_dict(
         ok(httpx.get(f"{shell_less.url}/openapi.json", timeout=120))
     )
@@ -43,10 +43,15 @@ def fuzzer(shell_less):
 
 @pytest.mark.parametrize("tested", fuzzed_operations())
 def test_generated_requests_get_no_500_and_documented_answers(shell_less, fuzzer, tested):
-    target, operation = Target(shell_less, tested), fuzzer[tested.path][tested.method]
-    valid, invalid = (
-        operation.as_strategy(generation_mode=mode) for mode in schemathesis.GenerationMode
+    from schemathesis import GenerationMode
+    from schemathesis.checks import not_a_server_error
+    from schemathesis.specs.openapi.checks import (
+        response_schema_conformance,
+        status_code_conformance,
     )
+
+    target, operation = Target(shell_less, tested), fuzzer[tested.path][tested.method]
+    valid, invalid = (operation.as_strategy(generation_mode=mode) for mode in GenerationMode)
 
     @given(valid | invalid)
     @settings(

@@ -133,6 +133,7 @@ def test_a_command_that_prints_without_end_does_not_grow_the_server(watched, ses
         assert ok(session.http.get(session.root))["session"]["name"] == "main"
 
 
+@pytest.mark.slow
 def test_a_thousand_projects_leave_nothing_behind(watched):
     def cycle(count):
         for number in range(count):

@@ -17,6 +17,7 @@ from tests.support.observed import Observed
 from tests.support.os_errors import REASONS, failing
 from tests.support.stored_state import run_sql
 
+pytestmark = pytest.mark.slow
 SECRET = 'p@ss"w0rd!\\'
 SCENARIO = """
 steps:

@@ -6,6 +6,7 @@ from tests.support.restarts import Server
 
 
 @pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.slow
 def test_nothing_that_a_client_saw_is_lost_to_a_kill(tmp_path, seed):
     reasons, files = kill_repeatedly(Server(tmp_path), seed, kills=3, told_between=range(100, 500))
     assert reasons == {"completed", "coordinator_restarted"}

@@ -19,11 +19,19 @@ def observed(request, tmp_path_factory):
         yield Observed(server, data_dir)
 
 
+SLOW = pytest.mark.slow
+# Like the cases that use the shell, these start processes for each call that is failed.
+END_PROCESSES = ("lose_sandbox", "lose_terminal", "delete_project", "reset_project")
 SWEEPS = [
-    *(("memory", "passing", name) for name in CASES),
-    *(("stored", "lasting", name) for name in CASES),
     *(
-        pytest.param("isolated", "passing", name, marks=needs_bubblewrap)
+        pytest.param(
+            "memory", "passing", name, marks=[SLOW] if shell or name in END_PROCESSES else []
+        )
+        for name, (_, shell) in CASES.items()
+    ),
+    *(pytest.param("stored", "lasting", name, marks=SLOW) for name in CASES),
+    *(
+        pytest.param("isolated", "passing", name, marks=[SLOW, needs_bubblewrap])
         for name in ("attach", "execute", "first_run_with_secrets")
     ),
 ]

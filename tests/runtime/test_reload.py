@@ -137,7 +137,7 @@ class Walk:
             self.pick(changes)()
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 2, 3))])
 def test_state_reloaded_from_disk_equals_live_state(tmp_path, seed):
     copies = {}
 

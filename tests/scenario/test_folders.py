@@ -159,6 +159,7 @@ def test_a_folder_that_is_gone_for_a_while_keeps_its_scenarios_and_its_watch(tmp
         ("own/all", "middle", "own/all"),
     ],
 )
+@pytest.mark.slow
 def test_an_edit_behind_a_symbolic_link_is_noticed(tmp_path, link, target, given):
     far = save(tmp_path / "far", {"a.yaml": "description: 0"})
     (tmp_path / "own").mkdir()

@@ -147,7 +147,13 @@ def test_a_path_outside_the_working_directory_is_never_written():
         (as_sse(turn())[:-20], None, "Line 15: this JSON is broken or cut short"),
         ('{"type": "step"}\n{"kind": 1}', None, "Line 2: an event can't be read: `type`"),
         (lines(turn(summary=7)), None, "Line 3: the payload of this `result`"),
-        pytest.param(lines(turn(text="x" * 6_000_000)), None, "at most 16 MiB", id="large"),
+        pytest.param(
+            lines(turn(text="x" * 6_000_000)),
+            None,
+            "at most 16 MiB",
+            id="large",
+            marks=pytest.mark.slow,
+        ),
         pytest.param("[" * 100_000, None, "too deep", id="deep"),
     ],
 )

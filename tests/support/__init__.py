@@ -17,6 +17,8 @@ import psutil
 ROOT = Path(__file__).parents[2]
 CLI = [sys.executable, "-m", "mock_computer"]
 CUT = (httpx.RemoteProtocolError, httpx.ReadError)
+# Many images set this. Each of the hundreds of child processes would then compile our source.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 # Keeps a run under `mock-computer run`, or a developer's own settings, out of the tests.
 CLEAN_ENV = {k: v for k, v in os.environ.items() if not k.startswith(("MOCK_COMPUTER_", "PYTEST_"))}
 _LEAVE = "import os, time; os.setsid(); print(os.getpid(), flush=1); time.sleep(300)"
