@@ -114,17 +114,18 @@ async def get(call: Call) -> ProjectInfo:
 async def delete(call: Call) -> None:
     """Deleting `default` resets it."""
     if call.project.id == DEFAULT_PROJECT:
-        await reset(call)
+        await reset(call, ProjectOptions())
     else:
         call.project.close()
         await call.machine.files_removed()
 
 
 @routes.add("POST /projects/{id}/reset", "admin.projects.reset")
-async def reset(call: Call) -> ProjectInfo:
-    """As new, with the same id, name, key and first Computer's credentials."""
-    name = observer_of(call).project_name
-    info = _named(call, call.world.reset_project(call.project, call.project.options), name)
+async def reset(call: Call, body: ProjectOptions) -> ProjectInfo:
+    """Makes the project as new. Its id and credentials stay, and so do options not in the body."""
+    name = body.name or observer_of(call).project_name
+    options = call.project.options.overlaid(body.options)
+    info = _named(call, call.world.reset_project(call.project, options), name)
     await call.machine.files_removed()
     return info
 

@@ -1,4 +1,4 @@
-"""The admin API for being the agent: what it was sent, and what it does next."""
+"""The admin routes for turns: list them, hand steps to one, and save one as a scenario."""
 
 import asyncio
 from functools import partial
@@ -22,7 +22,7 @@ from mock_computer.web.guards import ADMIN
 from mock_computer.web.routing import Routes
 
 routes = Routes("/__mock/projects/{id}/turns", ADMIN)
-_READ_AT_ONCE = 8192  # bytes of steps
+_READ_AT_ONCE = 8192  # bytes; a larger list of steps is parsed in a thread
 Count = Annotated[int, Query(ge=0)]
 
 
@@ -103,7 +103,7 @@ def _named(call: Call) -> WorkEntry:
 async def list_turns(
     call: Call, session: str = "", after: Count = 0, count: Count = 0, timeout: str = "5s"
 ) -> AgentTurns:
-    """One for each accepted run, oldest first. With `count` it waits for that many matches."""
+    """Lists one turn for each accepted run, oldest first. `count` waits for that many."""
     history = history_of(call)
 
     def matching() -> list[WorkEntry]:
@@ -121,7 +121,7 @@ async def list_turns(
 async def get_turn(
     call: Call, messages: Count = 0, ended: bool = False, timeout: str = "5s"
 ) -> AgentTurn:
-    """It can wait for that many `messages`, or until the turn has `ended`."""
+    """Returns a turn. It can wait for a number of `messages`, or until the turn has `ended`."""
     entry = _named(call)
 
     def ready() -> bool:
@@ -133,36 +133,50 @@ async def get_turn(
 
 @routes.add("POST /{turn_id}/steps", "admin.turns.play", accepts="application/yaml")
 async def play_steps(call: Call) -> TurnProgress:
-    """A list of steps, as JSON or YAML. Answers once they have played or the turn has to wait."""
-    from mock_computer.scenario.playing import live_steps  # it brings YAML and Jinja
+    """Takes a list of steps, as JSON or YAML. Responds when they have played or have to wait."""
+    from mock_computer.scenario.playing import live_steps  # slow to import
 
-    body = await small_body(call, loader.MAX_BYTES)
+    body = await _steps_body(call)
     call.world.project(call.project.id)  # which may have ended meanwhile
     entry = _named(call)
     playback = observer_of(call).recorder.playbacks.get(entry)
-    if playback is None or playback.waiter.stopped:
-        raise live_steps.too_late(entry.ending)
+    if playback is None:
+        raise live_steps.turn_ended(entry.ending)
+    playback.check_takes_steps()
     large = len(body) > _READ_AT_ONCE
     steps = await aside_if(large, partial(live_steps.read_steps, body))
-    slow = large or live_steps.has_screenshot(steps)
-    await aside_if(slow, partial(live_steps.check_playable, playback, steps))
+    slow = large or live_steps.are_slow_to_check(steps)
+    await aside_if(slow, partial(live_steps.check_playable, playback.context, steps))
     playback.hand(steps)
 
-    signals = playback.work.changed, playback.waiter.began_waiting, playback.caught_up
+    signals = playback.work.changed, playback.waiter.began_waiting, playback.queue_emptied
     await call.reply.wait_until(lambda: playback.at_rest, *signals, seconds=SHELL_PATIENCE)
-    if playback.failed_on_handed and entry.ending:
+    if playback.live_step_failed and entry.ending:
         raise Problem("invalid-transition", f"The turn has failed. {entry.ending.summary}")
     return _progress(call, entry)
 
 
+async def _steps_body(call: Call) -> bytes:
+    try:
+        return await small_body(call, loader.MAX_BYTES)
+    except Problem as refusal:
+        if refusal.slug != "payload-too-large":
+            raise
+        detail = (
+            "The steps of one request must fit in 16 MiB. Base64 makes a file a third larger, so "
+            "a file can have at most 12.5 MB. Use a `shell` step to make a larger one."
+        )
+        raise Problem(refusal.slug, detail) from None
+
+
 @routes.add("GET /{turn_id}/scenario", "admin.turns.scenario", produces="application/yaml")
 async def save_turn(call: Call) -> Response:
-    """A scenario that plays the same turn again without help."""
+    """Returns a scenario that replays this turn."""
     return Response(await scenario_of(_named(call)), media_type="application/yaml")
 
 
 async def scenario_of(entry: WorkEntry) -> str:
     if entry.transcript is None or entry.transcript.steps is None:
-        detail = "This turn's steps aren't kept: the server has restarted, or later ones took over."
+        detail = "This turn's steps are gone. The server restarted, or dropped them to save memory."
         raise Problem("history-expired", detail)
     return await asyncio.to_thread(entry.transcript.copy().as_scenario, entry.goal, entry.ending)

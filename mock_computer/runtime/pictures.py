@@ -58,7 +58,9 @@ def of_file(data: bytes, file_format: Format) -> Picture:
         limit = f"a frame has at most {_WEBP_SIDE_LIMIT:,} a side"
         raise BadPictureError(f"is {width:,} by {height:,} pixels, and {limit}")
     convert = _convert if width * height <= _PIXELS_IN_A_THREAD else _convert_in_a_process
-    return _picture(convert(data, file_format), file_format, width, height)
+    converted = convert(data, file_format)
+    with _opened(converted) as image:  # turning it upright may have swapped its sides
+        return _picture(converted, file_format, *image.size)
 
 
 @contextmanager
@@ -77,7 +79,12 @@ def _opened(data: bytes) -> Iterator[Image]:
 
 
 def _convert(data: bytes, file_format: str) -> bytes:
+    from PIL import ImageOps
+
     with _opened(data) as image:
+        ImageOps.exif_transpose(image, in_place=True)
+        if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip to white
+            image = image.convert("I").point(lambda level: level / 256)
         return _encode(image.convert("RGBA"), file_format)
 
 

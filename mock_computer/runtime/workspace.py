@@ -114,8 +114,15 @@ class Workspace:
             return Entry(os.fsencode(relative).decode(errors="replace"), status)
         return None
 
-    def check_writable(self, path: str) -> None:
+    def check_inside(self, path: str) -> None:
         self._resolve(path, attachments=False)
+
+    def check_writable(self, path: str) -> None:
+        """Raises if the files that exist now would make `write` refuse the path."""
+        real = self._resolve(path, attachments=False)
+        with _bad_path_as("invalid-field", "{reason}."), suppress(FileNotFoundError):
+            if stat.S_ISDIR(real.stat().st_mode):
+                raise invalid("path", "names a folder. Add a file's name.")
 
     def write(self, path: str, staged: Staged) -> bool:
         """Writes a working file, and tells whether it is new."""

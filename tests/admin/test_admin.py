@@ -106,6 +106,16 @@ def test_a_reset_project_is_as_new_under_the_same_credentials(project, session):
     assert "past" not in str(again.history())
 
 
+def test_a_reset_takes_options_and_keeps_the_others(project):
+    before = ok(admin(project, "GET"))
+    after = ok(admin(project, "POST", "/reset", json={"pace": "1s"}))
+    assert after == before | {"options": before["options"] | {"pace": "1s"}}
+    Session(project)
+    problem(admin(project, "POST", "/reset", json={"pase": "1s"}), 400, "invalid-field")
+    assert len(ok(project.http.get("/sessions"))["sessions"]) == 1
+    assert ok(admin(project, "POST", "/reset")) == after
+
+
 def test_the_default_project_takes_any_unowned_key_and_is_reset_by_deleting():
     with MockComputer() as server, httpx.Client(base_url=server.url) as http:
         ok(http.post("/sessions", headers=bearer("ct_local")), 201)

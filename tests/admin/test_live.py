@@ -159,6 +159,9 @@ CUT_PICTURE = base64.b64encode(b"P5 4 4 255 only half").decode()  # its header i
         ({"stpe": "a"}, "Unknown key `stpe`"),
         ({"write": {"path": "a", "from": "/etc/hostname"}}, "`write.from` works only in a"),
         ({"write": {"path": "../a", "text": ""}}, "`path` must stay inside"),
+        *(({"write": {"path": path, "text": ""}}, "`path` is blank") for path in ("", " ")),
+        *(({"write": {"path": path, "text": ""}}, "a folder") for path in (".", "a/", "a/.")),
+        ({"write": {"path": "a" * 300, "text": ""}}, "too long"),
         ({"repeat": 2, "steps": [{"download": {"filename": "a/b", "text": ""}}]}, "Give one file"),
         ({"screenshot": {"base64": "AAAA"}}, "`base64` gives a file that isn't a picture"),
         ({"screenshot": {"base64": CUT_PICTURE}}, "`base64` gives a file that isn't a picture"),
@@ -183,11 +186,63 @@ def test_no_shell_holds():
         )
 
 
+def write(path):
+    return {"write": {"path": path, "text": ""}}
+
+
+@pytest.mark.parametrize(("first", "second"), [("a/b", "a"), ("a", "a/b")])
+def test_a_file_and_a_folder_cannot_share_a_name(project, session, first, second):
+    session.run()
+    turn = project.next_turn()
+    assert refusal(turn.play, write(first), write(second))[0] == 400
+    assert session.sh("ls") == "attachments"
+    turn.play(write(first), write(first))
+    status, detail = refusal(turn.play, write(second))
+    assert (status, detail.startswith(f"Step 1: `{second}` can't be written")) == (400, True)
+    turn.play({"shell": "rm -r a"}, write(second))
+    assert turn.state == "running"
+
+
+FINISH = {"finish": {}}
+
+
+@pytest.mark.parametrize(
+    "finish",
+    [FINISH, {"repeat": 1, "steps": [FINISH]}, {"if": "goal", "then": [FINISH], "else": [FINISH]}],
+)
+def test_steps_behind_a_finish_are_refused(project, session, finish):
+    session.run()
+    turn = project.next_turn()
+    assert refusal(turn.play, finish, {"step": "Never"})[0] == 400
+    turn.play({"hold": "go"}, {"if": "not goal", "then": [FINISH]})
+    turn.play({"reasoning": "Played"}, finish)
+    assert refusal(turn.say, "Never")[0] == 409
+    project.open_gate("go")
+    assert said(session.follow()) == ["Played"]
+
+
+def test_a_finish_that_waits_for_the_pace_takes_no_more_steps(server):
+    project = server.project(agent="live", clock="manual", pace="1s")
+    Session(project).run()
+    turn = project.next_turn()
+    turn.finish()
+    assert (refusal(turn.say, "Never")[0], turn.state) == (409, "running")
+    project.delete()
+
+
+def test_the_stated_limit_of_a_file_is_the_real_one(project, session):
+    session.run()
+    turn = project.next_turn()
+    status, detail = refusal(turn.write, "a", bytes(13_000_000))
+    assert (status, "at most 12.5 MB" in detail) == (413, True)
+    turn.write("a", bytes(12_500_000))
+    assert session.sh("wc -c < a").strip() == "12500000"
+
+
 def test_a_step_that_fails_as_it_plays_is_not_passed_over(project, session):
     session.run()
     turn = project.next_turn()
-    turn.write("a/b", "")
-    status, detail = refusal(turn.write, "a", "")
+    status, detail = refusal(turn.play, {"shell": "mkdir a"}, write("a"))
     assert (status, "`a` can't be written" in detail) == (422, True)
     assert turn.result["terminal_reason"] == "error"
 

@@ -4,7 +4,7 @@ import pytest
 
 from mock_computer.scenario import matching
 from mock_computer.scenario.language import templates
-from mock_computer.scenario.playing import playback
+from mock_computer.scenario.playing import context
 from tests.support import Session, ok
 from tests.support.calls import result
 
@@ -16,7 +16,7 @@ GOAL = "Total the ledger " * 20 + "!"
 @pytest.fixture
 def impatient(project, monkeypatch):
     """The server is in this process, so its limits can be shortened."""
-    for module in (templates, playback):
+    for module in (templates, context):
         monkeypatch.setattr(module, "MAX_SECONDS", 0.2)
     monkeypatch.setattr(matching, "PATTERN_SECONDS", 0.2)
     return project

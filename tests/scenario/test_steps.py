@@ -6,7 +6,7 @@ import struct
 import zlib
 
 import pytest
-from PIL import Image
+from PIL import ExifTags, Image
 
 from mock_computer import MockComputer
 from tests.support import Session, ok, types
@@ -138,6 +138,31 @@ def test_a_large_picture_is_sent_whole(project, generation, size, kind):
 def test_a_picture_that_cannot_be_sent_ends_the_turn_with_the_cause(session_v2, make, cause):
     summary = result(session_v2.play(screenshot_of(make())))["summary"]
     assert summary.endswith(f"`base64` gives a file that {cause}")
+
+
+def shown(session, image, file_format, **options):
+    saved = io.BytesIO()
+    image.save(saved, file_format, **options)
+    events = session.play(screenshot_of(saved.getvalue()))
+    (shot,) = payloads(events, "screenshot") + payloads(events, "frame")
+    picture = Image.open(io.BytesIO(base64.b64decode(shot["data"])))
+    assert (shot["width"], shot["height"]) == picture.size
+    return picture.convert("L")
+
+
+def test_a_rotated_photo_is_upright(any_session):
+    image, exif = Image.new("L", (40, 20)), Image.Exif()
+    image.paste(255, (0, 0, 20, 20))
+    exif[ExifTags.Base.Orientation] = 6  # its left side is the top
+    picture = shown(any_session, image, "JPEG", exif=exif)
+    assert picture.size == (20, 40)
+    assert [picture.getpixel((15, y)) for y in (5, 35)] == pytest.approx([255, 0], abs=8)
+
+
+@pytest.mark.parametrize("file_format", ["PNG", "TIFF"])
+def test_16_bit_grey_keeps_its_shades(any_session, file_format):
+    picture = shown(any_session, Image.new("I;16", (8, 8), 0x4040), file_format)
+    assert picture.getpixel((4, 4)) == pytest.approx(0x40, abs=3)
 
 
 def test_downloads_land_now_later_or_without_a_session(session, project):
@@ -307,7 +332,8 @@ result: {summary: Finished, artifacts: ["{{ answer }}", "{{ unbound }}", missing
         ("  - write: {path: ../out, text: x}", 4, "inside the working directory"),
         ("  - write: {path: attachments/a, text: x}", 4, "inside the working directory"),
         ("  - write: {path: kept/below, text: x}", 4, "`kept/below` can't be written"),
-        ("  - write: {path: '', text: x}", 4, "can't be written"),
+        ("  - write: {path: '', text: x}", 4, "`path` is blank"),
+        ("  - write: {path: out/, text: x}", 4, "names a folder"),
         ("  - download: {filename: a/b, text: x}", 4, "one file name"),
         ("  - finish:\n      summary: '{{ x }}'", 5, "`x` is undefined"),
         ("learn: {name: '{{ goal }}'}", 4, "no skill can be called"),

@@ -1,13 +1,11 @@
-"""What each step does. A step that can't be done raises, and the player ends the turn."""
-
-from __future__ import annotations
+"""What each step does. A step that fails raises an error, and the playback ends the turn."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import asdict
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from mock_computer.domain.artifacts import check_filename
 from mock_computer.domain.clock import Timer
@@ -32,228 +30,224 @@ from mock_computer.scenario.language.steps import (
 )
 from mock_computer.scenario.language.templates import Template
 from mock_computer.scenario.playing import artifact_store, shell
+from mock_computer.scenario.playing.context import StepContext
+from mock_computer.scenario.playing.waiter import Interruption
 
-if TYPE_CHECKING:
-    from mock_computer.scenario.playing.playback import Playback
-
+INTERRUPTIBLE = ("wait", "hold", "wait_for_steer")  # live steps can play during these
 NEVER_ON_V2 = frozenset({"reasoning", "command", "step", "screenshot", "usage.finalized"})
 
 
-async def carry_out(playback: Playback, step: Step) -> None:
-    """Any step but those that decide which come next: `if`, `repeat` and `finish`."""
-    work, waiter, session = playback.work, playback.waiter, playback.work.session
+async def wait(context: StepContext, step: Step, interruption: Interruption | None) -> None:
+    """Plays one of the `INTERRUPTIBLE` steps."""
+    if step.wait is not None:
+        await _wait(context, step.wait, interruption)
+    elif step.hold is not None:
+        await context.waiter.for_gate(step.hold, interruption)
+    elif step.wait_for_steer:
+        await _wait_for_steer(context, step.wait_for_steer, interruption)
+
+
+async def perform(context: StepContext, step: Step) -> None:
+    """Plays any other step, except `if`, `repeat`, `live` and `finish`."""
+    if step.templates:
+        await context.prepare(step.templates)
+    work, session = context.work, context.work.session
     value: Any = getattr(step, step.verb)
     match step.verb:
         case "reasoning" | "step" as verb:
-            text = playback.render(value)
+            text = context.render(value)
             work.report(verb, {"text": text})
-            playback.note(verb, text)
+            context.record(verb, text)
         case "activity":
-            _activity(playback, value)
+            _activity(context, value)
         case "shell":
-            env = {name: playback.render(text) for name, text in value.env.items()}
-            shell.check_enabled(playback.machine)
-            playback.note("shell", {"run": value.run, "env": env or None})
-            ran = await shell.run(playback.machine, work, value.run, env)
-            playback.bind(value.bind, ran)
+            env = {name: context.render(text) for name, text in value.env.items()}
+            shell.check_enabled(context.machine)
+            context.record("shell", {"run": value.run, "env": env or None})
+            ran = await shell.run(context.machine, work, value.run, env)
+            context.bind(value.bind, ran)
         case "write":
-            await _write(playback, value)
+            await _write(context, value)
         case "store":
-            path = _store_path(playback, value.path)
+            path = _store_path(context, value.path)
             artifact_store.check(session, path, "read_write")
-            async with _staged(playback, value) as (staged, content):
-                uploads.keep(playback.machine.disk, session.parent.computer, path, staged)
-            playback.activities.report(f"Save {path} to the artifact store", kind="file")
-            playback.note("store", {"path": path, "content": content})
+            async with _staged(context, value) as (staged, content):
+                uploads.keep(context.machine.disk, session.parent.computer, path, staged)
+            context.activities.report(f"Save {path} to the artifact store", kind="file")
+            context.record("store", {"path": path, "content": content})
         case "read_store":
-            path = _store_path(playback, value.path)
-            playback.bind(value.bind, artifact_store.read(playback.machine.disk, session, path))
+            path = _store_path(context, value.path)
+            context.bind(value.bind, artifact_store.read(context.machine.disk, session, path))
             title = f"Read {path} from the artifact store"
-            playback.activities.report(title, kind="file")
-            playback.note("activity", {"title": title, "kind": "file"})  # a replay needs no file
+            context.activities.report(title, kind="file")
+            context.record("activity", {"title": title, "kind": "file"})  # a replay needs no file
         case "visit":
-            url = playback.render(value)
+            url = context.render(value)
             session.browser.navigate(work.redaction().text(url))
             work.report("visit", {"url": url})
-            playback.note("visit", url)
+            context.record("visit", url)
         case "screenshot":
-            await _screenshot(playback, value)
+            await _screenshot(context, value)
         case "download":
-            await _download(playback, value)
+            await _download(context, value)
         case "usage":
-            _spend(playback, value)
-        case "wait":
-            await _wait(playback, value)
-        case "hold":
-            await waiter.for_gate(value, playback.interruption)
+            _spend(context, value)
         case "ask":
-            await _ask(playback, value)
-        case "wait_for_steer":
-            await _wait_for_steer(playback, value)
-        case "live":
-            await playback.go_live()
+            await _ask(context, value)
         case "remember":
-            memories = playback.render(value)
+            memories = context.render(value)
             work.parent.remember(memories)
-            playback.note("remember", memories)
+            context.record("remember", memories)
         case "takeover":
-            playback.note("takeover", None if value is None else format_duration(value))
+            context.record("takeover", None if value is None else format_duration(value))
             # The idle deadline hands control back even if this turn, or this server, ends first.
             deadline = None if value is None else work.clock.now() + value
             session.control.update(
                 "user_click", "human", idle_paused=value is None, idle_deadline=deadline
             )
         case "incident":
-            _incident(playback, value)
+            _incident(context, value)
         case "emit":
-            _emit(playback, value)
+            _emit(context, value)
         case _:
             raise NotImplementedError(step.verb)
 
 
-def check(playback: Playback, step: Step) -> None:
-    """Raises what a literal step is sure to raise when it plays."""
-    session = playback.work.session
-    if step.shell:
-        shell.check_enabled(playback.machine)
-    elif step.write:
-        playback.machine.workspace(session).check_writable(step.write.path.source)
-    elif step.store:
-        artifact_store.check(session, step.store.path.source, "read_write")
-    elif step.read_store:
-        artifact_store.check(session, step.read_store.path.source, "read_only")
-    elif step.finish:
-        artifact_store.references(session, (path.source for path in step.finish.stored or ()))
-    elif step.download:
-        check_filename(step.download.filename.source)
-    elif step.screenshot and step.screenshot.base64 is not None:
-        _own_picture(playback, step.screenshot.base64)
+def _store_path(context: StepContext, path: Template) -> str:
+    return context.work.redaction().text(context.render(path))
 
 
-def _store_path(playback: Playback, path: Template) -> str:
-    return playback.work.redaction().text(playback.render(path))
-
-
-def _later(playback: Playback, delay: int, action: Callable[[], object]) -> None:
-    """Even once the turn has ended, but not its session."""
-    session = playback.work.session
+def _later(context: StepContext, delay: int, action: Callable[[], object]) -> None:
+    """Runs the action after the delay, even if the turn has ended. The session must exist."""
+    session = context.work.session
     timer = Timer(session.clock, lambda: session.removed or action())
     timer.set(session.clock.now() + delay)
 
 
-def _activity(playback: Playback, activity: ActivitySpec) -> None:
-    title = playback.render(activity.title)
-    name = playback.render(activity.id) if activity.id else None
-    facts = playback.render(activity.facts) if activity.facts else None
+def _activity(context: StepContext, activity: ActivitySpec) -> None:
+    title = context.render(activity.title)
+    name = context.render(activity.id) if activity.id else None
+    facts = context.render(activity.facts) if activity.facts else None
     kind, state = activity.kind, activity.state
-    playback.activities.report(title, kind=kind, state=state, name=name, facts=facts)
+    context.activities.report(title, kind=kind, state=state, name=name, facts=facts)
     noted = activity.model_dump(include={"kind", "state"}, exclude_defaults=True)
-    playback.note("activity", {"title": title, **noted, "id": name, "facts": facts})
+    context.record("activity", {"title": title, **noted, "id": name, "facts": facts})
 
 
-def _spend(playback: Playback, spending: SpendingSpec) -> None:
-    work, leg = playback.work, playback.work.leg
+def _spend(context: StepContext, spending: SpendingSpec) -> None:
+    work, leg = context.work, context.work.leg
     charges = tuple(
-        Charge(work.redaction().text(playback.render(each.description)), each.amount)
+        Charge(work.redaction().text(context.render(each.description)), each.amount)
         for each in spending.additional
     )
     cache = spending.cache_read_tokens, spending.cache_write_tokens
     tokens = Tokens(spending.input_tokens, spending.output_tokens, *cache, spending.cost, charges)
     noted = spending.model_dump(exclude={"additional"}, exclude_defaults=True)
     listed = [{key: v for key, v in asdict(each).items() if v is not None} for each in charges]
-    playback.note("usage", noted | {"additional": listed or None})
+    context.record("usage", noted | {"additional": listed or None})
     if spending.after:
-        _later(playback, spending.after, lambda: work.settle(tokens, leg))
+        _later(context, spending.after, lambda: work.settle(tokens, leg))
     else:
         work.spend(tokens)
 
 
-def _incident(playback: Playback, incident: IncidentSpec) -> None:
-    session = playback.work.session
-    playback.note("incident", incident.model_dump() if incident.after else incident.kind)
+def _incident(context: StepContext, incident: IncidentSpec) -> None:
+    session = context.work.session
+    context.record("incident", incident.model_dump() if incident.after else incident.kind)
     cause = partial(incidents.cause, incident.kind, session.parent, session)
     if incident.after:
-        _later(playback, incident.after, cause)
+        _later(context, incident.after, cause)
     else:
         cause()
 
 
-def _without_secrets(playback: Playback, data: bytes) -> bytes:
+def _without_secrets(context: StepContext, data: bytes) -> bytes:
     if not any(
-        value.encode() in data for value in list(playback.work.session.secrets.names_by_value)
+        value.encode() in data for value in list(context.work.session.secrets.names_by_value)
     ):
         return data
-    text = playback.work.redaction().text(data.decode(errors="surrogateescape"))
+    text = context.work.redaction().text(data.decode(errors="surrogateescape"))
     return text.encode(errors="surrogateescape")
 
 
-async def _wait(playback: Playback, duration: int) -> None:
-    began = playback.work.usage.active_ms
+async def _wait(context: StepContext, duration: int, interruption: Interruption | None) -> None:
+    began = context.work.usage.active_ms
     try:
-        await playback.waiter.for_working_time(duration, playback.interruption)
+        await context.waiter.for_working_time(duration, interruption)
     finally:
-        if waited := min(playback.work.usage.active_ms - began, duration):
-            playback.note("wait", format_duration(waited))
+        if waited := min(context.work.usage.active_ms - began, duration):
+            context.record("wait", format_duration(waited))
 
 
 @asynccontextmanager
-async def _staged(playback: Playback, content: Content) -> AsyncIterator[tuple[Staged, bytes]]:
-    """The content in a file, and as the transcript may keep it."""
+async def _staged(context: StepContext, content: Content) -> AsyncIterator[tuple[Staged, bytes]]:
+    """Yields the content as a temporary file, and as bytes without secrets for the transcript."""
     if content.text is not None:
-        data = playback.render(content.text).encode()
+        data = context.render(content.text).encode()
     else:
         data = content.base64 or content.file or b""
     large = len(data) > CHUNK
-    with playback.machine.disk.staging() as staged:
+    with context.machine.disk.staging() as staged:
         await aside_if(large, partial(staged.write, data))
-        noted = await aside_if(large, partial(_without_secrets, playback, data))
-        playback.waiter.check()
+        noted = await aside_if(large, partial(_without_secrets, context, data))
+        context.waiter.check()
         yield staged, noted
 
 
-async def _write(playback: Playback, write: WriteSpec) -> None:
-    path = playback.render(write.path)
-    async with _staged(playback, write) as (staged, content):
-        try:
-            created = playback.machine.workspace(playback.work.session).write(path, staged)
-        except Problem as refusal:
-            raise Problem(refusal.slug, f"`{path}` can't be written: {refusal.detail}") from None
-    playback.work.report("write", {"path": path}, change="created" if created else "edited")
-    playback.note("write", {"path": path, "content": content})
-
-
-async def _screenshot(playback: Playback, screenshot: ScreenshotSpec) -> None:
-    work = playback.work
-    if screenshot.file is not None:
-        picture = await asyncio.to_thread(_own_picture, playback, screenshot.file, "from")
-    elif screenshot.base64 is not None:
-        picture = await asyncio.to_thread(_own_picture, playback, screenshot.base64)
-    else:
-        picture = pictures.of_page(work.session.browser.url, _picture_format(playback))
-    playback.waiter.check()
-    work.report("screenshot", {}, **picture)
-    playback.note("screenshot", {"content": screenshot.file or screenshot.base64})
-
-
-def _picture_format(playback: Playback) -> pictures.Format:
-    return "png" if playback.work.parent.generation == 1 else "webp"
-
-
-def _own_picture(playback: Playback, data: bytes, key: str = "base64") -> Mapping[str, Any]:
+@contextmanager
+def writing(path: str) -> Iterator[None]:
+    """Checks that the path is a file's, and adds it to the message of any refusal."""
+    if not path.strip():
+        raise invalid("path", "is blank. Give a file's name, such as `out/report.txt`.")
     try:
-        return pictures.of_file(data, _picture_format(playback))
+        if path.rpartition("/")[2].strip() in ("", ".", ".."):
+            raise invalid("path", "names a folder. Add a file's name.")
+        yield
+    except Problem as refusal:
+        raise Problem(refusal.slug, f"`{path}` can't be written: {refusal.detail}") from None
+
+
+async def _write(context: StepContext, write: WriteSpec) -> None:
+    path = context.render(write.path)
+    async with _staged(context, write) as (staged, content):
+        with writing(path):
+            created = context.machine.workspace(context.work.session).write(path, staged)
+    context.work.report("write", {"path": path}, change="created" if created else "edited")
+    context.record("write", {"path": path, "content": content})
+
+
+async def _screenshot(context: StepContext, screenshot: ScreenshotSpec) -> None:
+    work = context.work
+    if screenshot.file is not None:
+        picture = await asyncio.to_thread(convert_picture, context, screenshot.file, "from")
+    elif screenshot.base64 is not None:
+        picture = await asyncio.to_thread(convert_picture, context, screenshot.base64)
+    else:
+        picture = pictures.of_page(work.session.browser.url, _picture_format(context))
+    context.waiter.check()
+    work.report("screenshot", {}, **picture)
+    context.record("screenshot", {"content": screenshot.file or screenshot.base64})
+
+
+def _picture_format(context: StepContext) -> pictures.Format:
+    return "png" if context.work.parent.generation == 1 else "webp"
+
+
+def convert_picture(context: StepContext, data: bytes, key: str = "base64") -> Mapping[str, Any]:
+    try:
+        return pictures.of_file(data, _picture_format(context))
     except pictures.BadPictureError as error:
         raise invalid(key, f"gives a file that {error}.") from None
 
 
-async def _download(playback: Playback, download: DownloadSpec) -> None:
-    machine, work = playback.machine, playback.work
+async def _download(context: StepContext, download: DownloadSpec) -> None:
+    machine, work = context.machine, context.work
     sandbox, owner = work.session.parent, None if download.orphan else work.session
-    filename = check_filename(work.redaction().text(playback.render(download.filename)))
-    async with _staged(playback, download) as (staged, content):
+    filename = check_filename(work.redaction().text(context.render(download.filename)))
+    async with _staged(context, download) as (staged, content):
         land = machine.start_download(sandbox, owner, filename, staged)
     noted = {"filename": filename, "content": content}
-    playback.note(
+    context.record(
         "download", noted | download.model_dump(include={"after", "orphan"}, exclude_defaults=True)
     )
 
@@ -267,36 +261,38 @@ async def _download(playback: Playback, download: DownloadSpec) -> None:
         land()
 
 
-async def _ask(playback: Playback, ask: AskSpec) -> None:
-    work, question = playback.work, playback.render(ask.question)
+async def _ask(context: StepContext, ask: AskSpec) -> None:
+    work, question = context.work, context.render(ask.question)
     details: dict[str, Any] = {}
     if ask.options is not None:
-        details["options"] = [playback.render(option) for option in ask.options]
+        details["options"] = [context.render(option) for option in ask.options]
     if ask.context is not None:
-        details["context"] = playback.render(ask.context)
-    paths = playback.files if ask.artifacts is None else list(map(playback.render, ask.artifacts))
-    files = await playback.deliver(paths) if work.parent.questions_end_turns else ()
-    playback.waiter.check()
-    noted = {"artifacts": list(paths)} if paths or playback.files else {}
-    playback.note("ask", {"question": question, **details, **noted})
+        details["context"] = context.render(ask.context)
+    paths = context.files if ask.artifacts is None else list(map(context.render, ask.artifacts))
+    files = await context.deliver(paths) if work.parent.questions_end_turns else ()
+    context.waiter.check()
+    noted = {"artifacts": list(paths)} if paths or context.files else {}
+    context.record("ask", {"question": question, **details, **noted})
     work.ask(question, details, files)
-    await playback.waiter.until(lambda: work.question is None, "an answer")
-    playback.bind("answer", work.latest_answer)
-    playback.bind(ask.bind, work.latest_answer)
+    await context.waiter.until(lambda: work.question is None, "an answer")
+    context.bind("answer", work.latest_answer)
+    context.bind(ask.bind, work.latest_answer)
 
 
-async def _wait_for_steer(playback: Playback, step: WaitForSteerSpec) -> None:
+async def _wait_for_steer(
+    context: StepContext, step: WaitForSteerSpec, interruption: Interruption | None
+) -> None:
     def steered() -> bool:
-        return len(playback.work.steers) > playback.steers_taken
+        return len(context.work.steers) > context.steers_taken
 
-    while not steered():  # again, if a handed step has taken the steer
-        await playback.waiter.until(steered, "a steer", interruption=playback.interruption)
-    playback.bind(step.bind, playback.work.steers[playback.steers_taken])
-    playback.steers_taken += 1
+    while not steered():  # a live step may have taken the steer
+        await context.waiter.until(steered, "a steer", interruption=interruption)
+    context.bind(step.bind, context.work.steers[context.steers_taken])
+    context.steers_taken += 1
 
 
-def _emit(playback: Playback, emit: EmitSpec) -> None:
-    payload = playback.render(emit.payload)
-    playback.note("emit", {"type": emit.type, "payload": payload})
-    if playback.work.parent.generation == 1 or emit.type not in NEVER_ON_V2:
-        playback.work.report("emitted", {"payload": payload}, type=emit.type)
+def _emit(context: StepContext, emit: EmitSpec) -> None:
+    payload = context.render(emit.payload)
+    context.record("emit", {"type": emit.type, "payload": payload})
+    if context.work.parent.generation == 1 or emit.type not in NEVER_ON_V2:
+        context.work.report("emitted", {"payload": payload}, type=emit.type)

@@ -1,4 +1,4 @@
-"""The `activity` step: anything that `/v2` can report the agent as doing, in any state."""
+"""The `activity` step: reports what the agent is doing, in any state that `/v2` has."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ from mock_computer.domain.work import Work
 
 
 class Activities:
-    """Knows which are still running, so that a later step can give one its outcome."""
+    """Tracks the running activities, so that a later step can give one its outcome."""
 
     def __init__(self, work: Work) -> None:
         self._work = work

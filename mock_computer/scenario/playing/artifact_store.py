@@ -33,7 +33,7 @@ def read(disk: Disk, session: Session, path: str) -> str:
 
 
 def references(session: Session, paths: Iterable[str]) -> tuple[StoredRef, ...]:
-    """For a result, which leaves out what isn't there."""
+    """The stored files for a result. Missing ones are left out."""
     computer, found = session.parent.computer, []
     for path in dict.fromkeys(paths):
         check(session, path, "read_only")

@@ -27,7 +27,7 @@ def check_enabled(machine: Machine) -> None:
 
 
 async def run(machine: Machine, work: Work, script: str, env: Mapping[str, str]) -> dict[str, Any]:
-    """What `as` binds: the output and the exit code."""
+    """Returns the output and the exit code, for the step's `as`."""
     command = machine.workspace(work.session).shell.start(script, as_agent=True, env=env)
     work.report("command_started", {"command": script})
     activity_id = ids.of_activity(work.turn_id, work.leg.last_event_id)
@@ -68,7 +68,7 @@ async def _follow(command: Command, machine: Machine, work: Work) -> bytearray:
 
     def kill_if_stopping() -> None:
         if work.stopping:
-            clock_driver.busy(work, in_shell=True)  # again, in case an advance has given up on it
+            clock_driver.busy(work, in_shell=True)  # a clock advance may have stopped waiting
             command.kill()
 
     printed = bytearray()

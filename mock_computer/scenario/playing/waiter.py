@@ -1,5 +1,8 @@
-"""How a player waits. It is marked runnable in the very call that ends its wait, which is what
-makes advancing the clock exact."""
+"""The waits of a playback.
+
+The call that ends a wait also marks the playback as runnable. An advance of the clock relies on
+that to know when every turn has caught up.
+"""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -12,7 +15,7 @@ from mock_computer.domain.work import Work
 from mock_computer.runtime.clock_driver import ClockDriver
 from mock_computer.runtime.sharing import Allowance
 
-_SECONDS_AT_A_STRETCH = 0.025  # in which a usual turn plays to its next wait
+_SECONDS_AT_A_STRETCH = 0.025  # enough for a typical turn to reach its next wait
 
 
 class Stopped(Exception):
@@ -21,7 +24,7 @@ class Stopped(Exception):
 
 @dataclass(frozen=True, slots=True)
 class Interruption:
-    """Something that the player attends to in the middle of a wait, which then goes on."""
+    """Work to do in the middle of a wait. The wait continues afterwards."""
 
     arrived: Signal[[]]
     pending: Callable[[], object]
@@ -51,7 +54,7 @@ class Waiter:
         *signals: Signal[[]],
         interruption: Interruption | None = None,
     ) -> None:
-        """Returns once `condition` has held, at a change of the work or one of `signals`."""
+        """Waits for `condition`, which is tested when the work changes or a signal is emitted."""
         self.check()
         if condition():
             return
