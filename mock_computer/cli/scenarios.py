@@ -1,3 +1,5 @@
+"""The `scenarios` commands: list, check, schema and import."""
+
 import json
 from pathlib import Path
 from typing import BinaryIO
@@ -61,10 +63,9 @@ def import_turn(file: BinaryIO, turn: str | None) -> None:
 
     FILE is an SSE dump, JSON Lines, an events page or a HAR file; - is standard input.
     """
-    from mock_computer.scenario.importing.capture import CaptureError
-    from mock_computer.scenario.importing.importer import import_capture
+    from mock_computer.scenario.importing.importer import CaptureError, import_capture
 
     try:
-        click.echo(import_capture(file.read(), turn).encode(), nl=False)
+        click.echo(import_capture(file.read(), turn, Path(file.name).parent).encode(), nl=False)
     except CaptureError as error:
         raise click.ClickException(f"{file.name}: {error}") from None

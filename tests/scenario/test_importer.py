@@ -103,6 +103,11 @@ def lines(events):
         as_sse(turn()),
         "HTTP/1.1 200 OK\r\n\r\n" + as_sse(turn()).replace("\n", "\r\n").rstrip(),
         as_sse(turn()).replace("data: ", "data:").replace(', "type"', ',\ndata: "type"'),
+        "data: ping\n\n" + as_sse(turn()).replace(": ka", "data: 17\n\ndata:") + "data: [DONE]\n\n",
+        as_sse(turn()).replace(": ka", 'event: ping\ndata: {"at": 1}'),
+        as_sse(turn()) + 'data: {"type": "ping"}\n\n' + as_sse(turn()),
+        as_sse(turn()) + 'id: 4\ndata: {"type": "usa',
+        as_sse(turn()).replace("\n\n", "\n").replace(": ka", "data: ping"),
         json.dumps(turn()),
         "HTTP/1.1 200 OK\r\n\r\n" + json.dumps({"events": turn()}),
         "# Monday's capture\n" + lines(turn()),
@@ -144,7 +149,10 @@ def test_a_path_outside_the_working_directory_is_never_written():
         ("", None, "holds no event"),
         ("steps: []", None, "holds no event"),
         (lines(turn()[:2]), None, "ends at line 2, before the turn's `result`"),
-        (as_sse(turn())[:-20], None, "Line 15: this JSON is broken or cut short"),
+        (as_sse(turn())[:-20], None, "ends at line 9, before the turn's `result`"),
+        (as_sse(turn())[:-20] + "\n\n", None, "Line 15: this JSON is broken or cut short"),
+        (as_sse(turn()).replace('{"event_id": 2', "2"), None, "Line 9: "),
+        ("PK\x03\x04", None, "Unzip it"),
         ('{"type": "step"}\n{"kind": 1}', None, "Line 2: an event can't be read: `type`"),
         (lines(turn(summary=7)), None, "Line 3: the payload of this `result`"),
         pytest.param(
@@ -219,5 +227,48 @@ def test_a_har_file_reads_like_the_stream_in_it(captured):
 
     with pytest.raises(CaptureError, match="Export it with content"):
         import_capture(har(*others, exchange(path)), None)
-    with pytest.raises(CaptureError, match=rf"answer from \S+{path}: Line \d+: .* cut short"):
-        import_capture(har(exchange(path, stream[:-9])), None)
+    with pytest.raises(CaptureError, match=rf"response from \S+{path}: Line \d+: .* cut short"):
+        import_capture(har(exchange(path, stream[:-9] + "\n\n")), None)
+
+
+EVENTS = "/v1/sessions/main/agent/events"
+TEXT = "Café \u2019 à \U0001f50d"
+STREAM = "".join(f"data: {lines([event])}\n" for event in turn(text=TEXT))
+SCENARIO = import_capture(STREAM.encode())
+
+
+def test_a_stream_that_was_cut_at_any_byte_is_completed_by_the_next():
+    data = STREAM.encode()
+    for end in range(data.index(b"\n\n"), data.rindex(b"data:")):
+        cut = exchange(EVENTS, base64.b64encode(data[:end]).decode(), encoding="base64")
+        assert import_capture(har(cut, exchange(EVENTS, STREAM))) == SCENARIO
+
+
+@pytest.mark.parametrize("charset", ["latin-1", "cp1252"])
+@pytest.mark.parametrize("path", [EVENTS, "/api/relay"])
+def test_utf_8_that_was_read_as_latin_1_is_repaired_with_a_note(charset, path):
+    garbled = "".join(bytes([b]).decode(charset, "ignore") or chr(b) for b in STREAM.encode())
+    note, _, scenario = import_capture(har(exchange(path, garbled))).partition("\n")
+    assert ("Latin-1" in note, scenario) == (True, SCENARIO)
+
+
+def test_real_latin_1_letters_stay():
+    stream = STREAM.replace(TEXT, "Café Ã©").replace("\u2028", "")
+    assert import_capture(har(exchange(EVENTS, stream))) == import_capture(stream.encode())
+
+
+def test_a_body_is_read_from_its_file_inside_the_folder_only(tmp_path):
+    (tmp_path / "inner").mkdir()
+    (tmp_path / "0a1b.dat").write_bytes(STREAM.encode())
+    entries = exchange("/logo.png", _file="gone.png"), exchange(EVENTS, _file="0a1b.dat")
+    assert import_capture(har(*entries), None, tmp_path) == SCENARIO
+    for name in ("gone.dat", "../0a1b.dat", str(tmp_path / "0a1b.dat")):
+        with pytest.raises(CaptureError, match="separate file"):
+            import_capture(har(exchange(EVENTS, _file=name)), None, tmp_path / "inner")
+
+
+@pytest.mark.parametrize("pages", [[], [exchange(f"{EVENTS}/page", json.dumps(turn()[:1]))]])
+def test_a_sanitized_har_says_how_to_export(pages):
+    stream = exchange("/api/relay") | {"_eventSourceMessages": [{"eventName": "input", "time": 1}]}
+    with pytest.raises(CaptureError, match="export the HAR with sensitive data"):
+        import_capture(har(*pages, stream))

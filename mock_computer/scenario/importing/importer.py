@@ -1,14 +1,15 @@
 """Writes a scenario that replays one captured turn. Nothing that was captured is ever run."""
 
 import json
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from pydantic import BaseModel, FiniteFloat
 
 from mock_computer.domain.results import STATUS_OF_REASON
 from mock_computer.domain.times import format_duration
-from mock_computer.scenario.importing.capture import CaptureError, Event, turn_in
+from mock_computer.scenario.importing.capture import pick_turn, read_capture
+from mock_computer.scenario.importing.events import CapturedEvent, CaptureError
 from mock_computer.scenario.language.goals import match_for
 from mock_computer.scenario.language.templates import escape
 from mock_computer.scenario.language.writer import UnwritableError, as_yaml, escaped
@@ -40,7 +41,7 @@ class _Cost(BaseModel):
 
     @property
     def charges(self) -> list[_Charge]:
-        """Where a cost doesn't list them, they are what the model's share leaves of it."""
+        """If the cost doesn't list its charges, they are the total minus the model's share."""
         rest = self.additional
         if rest is None and self.total is not None and self.llm is not None:
             rest = round(self.total - self.llm, 10)
@@ -85,28 +86,30 @@ class _Result(BaseModel):
     usage: _Usage | None = None
 
 
-def import_capture(data: bytes, turn_id: str | None = None) -> str:
+def import_capture(data: bytes, turn_id: str | None = None, folder: Path | None = None) -> str:
+    """`folder` is where the capture's file is. A HAR file may keep its bodies there."""
+    events, notes = read_capture(data, folder)
     try:
-        return _Replay(turn_in(data, turn_id)).as_yaml()
+        return _Replay(pick_turn(events, turn_id), notes).as_yaml()
     except RecursionError:
         raise CaptureError("An event of this turn is nested too deeply.") from None
-    except UnwritableError as error:
-        raise CaptureError(str(error)) from None
+    except (CaptureError, UnwritableError) as error:
+        raise CaptureError("\n".join([str(error), *notes])) from None
 
 
 class _Replay:
-    def __init__(self, events: list[Event]) -> None:
+    def __init__(self, events: list[CapturedEvent], notes: list[str]) -> None:
         self._top: dict[str, Any] = {"description": "Replays a captured turn."}
         self._steps: list[dict[str, Any]] = []
         self._result: dict[str, Any] | None = None
-        self._notes: dict[str, None] = {}
+        self._notes = dict.fromkeys(notes)
         self._written: set[str] = set()
         self._spent: dict[str, float] = {}
         self._charged: dict[str, float] = {}
-        self._ended: Event | None = None  # the latest turn's result
+        self._ended: CapturedEvent | None = None  # the latest turn's result
         self._begun = self._asking = False
         self._takeover: dict[str, Any] | None = None
-        self._unplayed = 0  # milliseconds that no step stands for yet
+        self._unplayed = 0  # milliseconds that no `wait` step covers yet
 
         if events[0].field("kind") != "run":
             self._note("The capture begins in the middle of the turn.")
@@ -135,7 +138,7 @@ class _Replay:
             scenario["result"] = self._result
         return as_yaml(scenario, self._notes)
 
-    def _take(self, event: Event) -> None:
+    def _take(self, event: CapturedEvent) -> None:
         text = event.field("text")
         match event.type:
             case "input":
@@ -196,14 +199,14 @@ class _Replay:
         if (added := self._added(usage)) or always:
             self._add("usage", added)
 
-    def _settle(self, event: Event, ended: Event) -> None:
+    def _settle(self, event: CapturedEvent, ended: CapturedEvent) -> None:
         spent = event.payload_as(_Spent)
         delay = round((event.ts - ended.ts).total_seconds() * 1000) if event.ts and ended.ts else 0
         late = self._added(spent.usage or spent) | {"after": format_duration(max(delay, 1))}
         self._steps.insert(len(self._steps) - self._asking, {"usage": late})
 
     def _added(self, usage: _Usage) -> dict[str, Any]:
-        """Events hold running totals, and steps what is added."""
+        """An event has running totals, but a `usage` step has the increase."""
         totals = {key: getattr(usage.llm, key, None) for key in _TOKENS}
         if usage.cost:
             totals["cost"] = usage.cost.total if usage.cost.llm is None else usage.cost.llm
