@@ -1,1 +1,1 @@
-"""Pine's wire, and nothing else: one routes file per feature, with its wire models."""
+"""Pine's HTTP API. Each feature has one file with its routes and its request and response types."""

@@ -1,4 +1,4 @@
-"""The `/v1` agent: a turn is a whole piece of work, and a question pauses it."""
+"""The `/v1` agent routes. A turn lasts from the run to its result, and a question pauses it."""
 
 from functools import partial
 from typing import Literal, NotRequired
@@ -24,16 +24,16 @@ from mock_computer.web.streaming import EVENT_STREAM
 routes = Routes("/v1/sessions/{name}/agent", EITHER)
 
 
-class Pinned(turns.WithSecrets):
+class PinnedBody(turns.WithSecrets):
     expected_turn_id: str | None = None
     turn_attempt: int | None = None
 
 
-class SteerBody(Pinned):
+class SteerBody(PinnedBody):
     text: Text
 
 
-class AnswerBody(Pinned):
+class AnswerBody(PinnedBody):
     request_id: Text
     answer: Text
 
@@ -128,7 +128,7 @@ def _summary(work: Work) -> TurnSummary:
     "POST /run", "agent.run", COMPUTER, status=202, arms=turns.scenario_faults(turns.RunBody)
 )
 async def run(call: Call, body: turns.RunBody) -> TaskStatus:
-    """Starts a turn. It is never deduplicated."""
+    """Starts a turn. Repeated requests are not deduplicated."""
     start = await turns.prepare(call, body)
     return _status(start().parent)
 
@@ -149,7 +149,7 @@ async def answer(call: Call, body: AnswerBody) -> TaskStatus:
 
 @routes.add("POST /cancel", "agent.cancel", COMPUTER)
 async def cancel(call: Call) -> TaskStatus:
-    """Answers once the turn has ended."""
+    """Cancels the turn, and responds once it has ended."""
     work = calls_v1.cancel(call.agent_session)
     await call.reply.wait_until(lambda: work.over, work.changed)
     check_again(call)
@@ -177,7 +177,7 @@ async def result(call: Call) -> Result:
 async def events(
     call: Call, header: streams.CursorHeader = "", last_event_id: str = ""
 ) -> Response:
-    """Closes after the latest turn's result."""
+    """Streams the session's events. The stream closes after the latest turn's result."""
     cursor = streams.parse_cursor(header or last_event_id)
     task = Task.required(call.agent_session, 1)
 

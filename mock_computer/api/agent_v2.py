@@ -1,4 +1,4 @@
-"""The `/v2` agent: a turn is one leg of a piece of work, and a question ends it."""
+"""The `/v2` agent routes. A question ends the turn, and its answer starts the next one."""
 
 from functools import partial
 from typing import Annotated, Literal, NotRequired
@@ -107,7 +107,7 @@ def _describe(task: Task) -> TaskWithTurn:
 
 @routes.add("POST /run", "agent.run", COMPUTER, status=202, arms=turns.scenario_faults(NewTurn))
 async def run(call: Call, body: NewTurn, idempotency_key: Annotated[str, Header()] = "") -> Turn:
-    """Starts a turn. A known key gets the turn that it admitted, whatever the body says."""
+    """Starts a turn. A repeated `Idempotency-Key` returns the first turn, whatever the body."""
     start = await turns.prepare(call, body)
     if admitted := calls_v2.admitted_under(call.agent_session, idempotency_key):
         call.handling.made = admitted.parent.id
@@ -116,7 +116,7 @@ async def run(call: Call, body: NewTurn, idempotency_key: Annotated[str, Header(
 
 @routes.add("POST /answer", "agent.answer", COMPUTER, status=202)
 async def answer(call: Call, body: TurnAnswer) -> Turn:
-    """Opens the next turn. The same answer again gets the same one."""
+    """Answers a question and starts the next turn. Repeating the answer returns the same turn."""
     session = call.agent_session
     return _turn(calls_v2.answer(session, body.turn_id, body.answer, body.secrets or {}))
 
@@ -155,7 +155,7 @@ async def index(call: Call, expected_task_id: str = "") -> Turns:
 async def wait(
     call: Call, turn_id: str, wait_seconds: Annotated[int, Query(ge=0, le=25)] = 0
 ) -> Turn:
-    """Holds the read, in real time, while the turn is running or canceling."""
+    """Returns a turn. Waits up to `wait_seconds` of real time for it to end."""
     leg = calls_v2.turn(call.agent_session, turn_id)
     sandbox, task = call.sandbox, leg.parent.parent
     await call.reply.wait_until(
@@ -178,7 +178,7 @@ async def events(
     frames: Frames = "all",
     expected_task_id: str = "",
 ) -> Response:
-    """Stays open across results and turns."""
+    """Streams the session's events. The stream stays open across turns."""
     cursor = streams.parse_cursor(header or last_event_id)
     task = _task(call, expected_task_id)
     encode = encoder(Source.of(task), events_v2.event, events_v2.payload)

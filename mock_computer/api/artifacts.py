@@ -1,4 +1,4 @@
-"""A session's artifacts, and the downloads that belong to no session."""
+"""Routes for a session's artifacts, and for orphan downloads, which belong to no session."""
 
 from typing import Literal, NotRequired
 from urllib.parse import quote
@@ -80,7 +80,10 @@ def _describe(artifact: Artifact) -> ArtifactInfo:
 def _orphan(call: Call) -> Orphan:
     if orphan := call.sandbox.orphans.get(call.path_params["guid"]):
         return orphan
-    raise Problem("not-found", "No such download waits. `GET /downloads/orphans` lists them.")
+    raise Problem(
+        "not-found",
+        "There is no orphan download with this id. `GET /downloads/orphans` lists them.",
+    )
 
 
 @routes.add("GET", "artifacts.list")
@@ -92,7 +95,7 @@ async def list_all(call: Call, turn_id: str = "") -> Artifacts:
 async def upload(call: Call, filename: str = "") -> ArtifactInfo:
     session, disk = call.agent_session, call.machine.disk
     check_filename(filename)
-    too_large = Problem("artifact-too-large", "Keep an artifact within 100 MiB.")
+    too_large = Problem("artifact-too-large", "An artifact can be at most 100 MiB.")
     with disk.staging() as staged:
         await staged.receive(bodies.upload(call, MAX_ARTIFACT, too_large))
         check_again(call)

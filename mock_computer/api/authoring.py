@@ -1,4 +1,4 @@
-"""Author runs. The generations differ only in their prefix and in how events are spelled."""
+"""Routes that draft a skill: learn, teach and refine. They are served under `/v1` and `/v2`."""
 
 from typing import Any, NotRequired
 
@@ -54,7 +54,10 @@ def _describe(run: AuthorRun) -> Authoring:
 def _run(call: Call, author_id: str) -> AuthorRun:
     if run := call.agent_session.author_runs.get(author_id):
         return run
-    detail = "This session has no such author run. Use the `author_session` that started it."
+    detail = (
+        "This session has no author run with this id. "
+        "Use the `author_session` from the response that started the run."
+    )
     raise Problem("author-not-found", detail)
 
 
@@ -73,7 +76,7 @@ async def refine(call: Call, body: Refine) -> Authoring:
 async def events(
     call: Call, author_id: str, header: streams.CursorHeader = "", last_event_id: str = ""
 ) -> Response:
-    """Ends with the run's one result."""
+    """Streams the author run's events. The stream closes after the result."""
     assert call.operation
     cursor, run = streams.parse_cursor(header or last_event_id), _run(call, author_id)
     generation = call.operation.generation

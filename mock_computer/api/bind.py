@@ -1,4 +1,4 @@
-"""The handshake that binds a Computer to a sandbox. What an SDK seals is really opened."""
+"""The handshake that binds a Computer to a sandbox. It decrypts and checks what the SDK sends."""
 
 import hashlib
 from typing import Any, NotRequired
@@ -67,34 +67,49 @@ def _unseal(sandbox: Sandbox, field: str, sealed: str, purpose: str) -> dict[str
         plain = sealing.unseal(from_base64url(sealed), bytes.fromhex(sandbox.pod_key), info)
     except ValueError:
         detail = (
-            f"`{field}` doesn't open. Seal it to `ephem_pub_x25519` with the info `{info}` "
-            "and no AAD, and send it as unpadded base64url."
+            f"`{field}` can't be decrypted. Seal it to `ephem_pub_x25519` with the info "
+            f"`{info}` and no AAD. Send it as unpadded base64url."
         )
         raise Problem("hpke-decrypt-failed", detail) from None
     try:
         return parse_object(plain)
     except Problem:
-        raise Problem("bind-rejected", f"`{field}` must open to a JSON object.") from None
+        raise Problem("bind-rejected", f"`{field}` must decrypt to a JSON object.") from None
 
 
 def _grant(sandbox: Sandbox, body: BindRequest) -> Grant:
     if body.pod_uid != sandbox.pod_uid:
-        raise Problem("wrong-pod-uid", "That is another pod. Read `bind-pubkey` on this host.")
+        raise Problem(
+            "wrong-pod-uid",
+            "`pod_uid` names a different pod. Get it from `bind-pubkey` on this host.",
+        )
     if body.coord_boot_id != sandbox.boot_id:
-        raise Problem("stale-coord-boot-id", "The services restarted. Read `bind-pubkey` again.")
+        raise Problem(
+            "stale-coord-boot-id",
+            "`coord_boot_id` is stale because the sandbox's services restarted. "
+            "Request `bind-pubkey` again.",
+        )
     grant = sandbox.parent.grants.get(body.bind_token)
     here = (sandbox.id, sandbox.pod_uid, sandbox.boot_id)
     if grant is None or (grant.sandbox_id, grant.pod_uid, grant.boot_id) != here:
         raise Problem("bind-rejected", "`bind_token` wasn't issued for this sandbox, pod and boot.")
     if (body.key_assertion or None) != grant.key_assertion:
-        raise Problem("bind-rejected", "Send the `key_assertion` that came with `bind_token`.")
+        raise Problem(
+            "bind-rejected", "`key_assertion` must be the one that came with `bind_token`."
+        )
     opened = _unseal(sandbox, "ciphertext", body.ciphertext, "pine.bind.v1")
     if opened.get("broker_grant") != grant.broker_grant:
-        raise Problem("bind-rejected", "Seal the `broker_grant` that came with `bind_token`.")
+        raise Problem(
+            "bind-rejected",
+            "`ciphertext` must contain the `broker_grant` that came with `bind_token`.",
+        )
     key = opened.get("computer_key_current")
     whole = isinstance(key, dict) and type(key.get("version")) is int and key.get("bytes")
     if grant.key and not whole:
-        raise Problem("bind-rejected", "Seal `computer_key_current` too, as `{version, bytes}`.")
+        raise Problem(
+            "bind-rejected",
+            "`ciphertext` must contain `computer_key_current`, as `{version, bytes}`.",
+        )
     return grant
 
 
@@ -133,12 +148,15 @@ def _check_restore(sandbox: Sandbox, snapshot: Snapshot | None, sealed: str) -> 
     if not (snapshot and snapshot.key) or opened.get("challenge_id") != _challenge_id(
         sandbox, snapshot
     ):
-        detail = "There is no such challenge. Bind again without `restore_secrets`."
+        detail = "There is no restore challenge with this id. Bind again without `restore_secrets`."
         raise Problem("bind-restore-no-challenge", detail)
     secrets = opened.get("secrets")
     expected = to_base64url(bytes.fromhex(snapshot.secret))
     if not isinstance(secrets, dict) or secrets.get(_COMPONENT) != expected:
-        raise Problem("bind-rejected", "That isn't the sealed secret. Check your capture key.")
+        raise Problem(
+            "bind-rejected",
+            "The restore secret doesn't match the challenge. Check your capture key.",
+        )
 
 
 @routes.add("GET /bind-pubkey", "bind.pubkey")
@@ -156,16 +174,19 @@ async def pod_key(call: Call) -> PodKey:
 
 @routes.add("POST /bind", "bind")
 async def bind(call: Call, body: BindRequest) -> BindAnswer:
-    """A Computer with a saved state first gets a challenge, and a token once it has met it."""
+    """Returns the Computer's token. If it has saved state, returns a restore challenge first."""
     sandbox = call.sandbox
     grant = _grant(sandbox, body)
     computer = grant.parent
     if sandbox.computer_id not in (None, computer.id):
-        detail = "Another Computer is bound here. Create a new sandbox."
+        detail = "Another Computer is already bound to this sandbox. Create a new sandbox."
         raise Problem("already-bound-different-cid", detail)
     if sandbox.token is None:
         if computer.deleted or grant.revision != computer.revision:
-            raise Problem("bind-rejected", "`bind_token` has been superseded. Attach again.")
+            raise Problem(
+                "bind-rejected",
+                "A later attach has replaced this `bind_token`. Request new attach credentials.",
+            )
         snapshot = computer.snapshot
         if body.restore_secrets:
             _check_restore(sandbox, snapshot, body.restore_secrets)

@@ -1,4 +1,4 @@
-"""Tabs, and driving the simulated browser by hand."""
+"""Routes for tabs, and for driving the simulated browser without the agent."""
 
 import asyncio
 from typing import Annotated, Any, Literal, NotRequired

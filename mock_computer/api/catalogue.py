@@ -1,3 +1,5 @@
+"""The list of all routes of Pine's API."""
+
 from mock_computer.api import (
     agent_v1,
     agent_v2,

@@ -1,4 +1,4 @@
-"""Handing a session between the agent and a person."""
+"""Routes that pass control of a session between the agent and a person."""
 
 from datetime import datetime
 from typing import Annotated, Literal, NotRequired
@@ -103,7 +103,9 @@ def _deadline(text: str, now: int) -> int:
             return deadline
     except (ValueError, OverflowError):
         pass
-    raise invalid("idle_deadline", "must be an RFC 3339 time within ten years, or like `+900s`.")
+    raise invalid(
+        "idle_deadline", "must be an RFC 3339 time within ten years, or an offset such as `+900s`."
+    )
 
 
 def _event(fact: Fact) -> bytes:
@@ -138,11 +140,17 @@ async def update(
     if receipt := control.receipts.get(idempotency_key):
         return JSONResponse(receipt.answer["state"], headers={"etag": receipt.answer["etag"]})
     if not body.actor_type:
-        raise Problem("actor-type-required", "Set `actor_type`: `user_click` or `admin_override`.")
+        raise Problem(
+            "actor-type-required",
+            "`actor_type` is required. Set it to `user_click` or `admin_override`.",
+        )
     if body.controller is None and body.idle_paused is None and body.idle_deadline is None:
-        raise Problem("empty-patch", "Set `controller`, `idle_paused` or `idle_deadline`.")
+        raise Problem(
+            "empty-patch",
+            "The request changes nothing. Set `controller`, `idle_paused` or `idle_deadline`.",
+        )
     if body.controller is not None and body.controller not in _CONTROLLERS:
-        raise Problem("invalid-transition", "Set `controller` to `agent` or `human`.")
+        raise Problem("invalid-transition", "`controller` must be `agent` or `human`.")
     now = call.project.clock.now()
     deadline = None if body.idle_deadline is None else _deadline(body.idle_deadline, now)
     if not force:
@@ -161,7 +169,7 @@ async def update(
 async def events(
     call: Call, header: streams.CursorHeader = "", last_event_id: str = ""
 ) -> Response:
-    """Without a cursor it starts from now. It stays open."""
+    """Streams control events, and stays open. Without a cursor, only new events are sent."""
     cursor, log = streams.parse_cursor(header or last_event_id), call.agent_session.control.log
     start = log.latest_id if cursor is None else cursor
     return streams.follow(call, log, start, 1, _event, redeliver=False)
@@ -174,7 +182,7 @@ async def notify(call: Call, body: Notification, if_match: Annotated[str, Header
 
 @routes.add("POST /desktop-token", "control.desktop_token", COMPUTER)
 async def desktop_token(call: Call) -> DesktopToken:
-    """No desktop stream is served, so the token opens nothing."""
+    """Returns a desktop token. The mock has no desktop stream, so nothing accepts the token."""
     expiry = call.project.clock.now() + _DESKTOP_TOKEN_LIFE
     return DesktopToken(token=ids.random("dt_"), expires_at=rfc3339(expiry))
 

@@ -1,4 +1,4 @@
-"""What each type of event holds, for the OpenAPI document. Nothing else loads this module."""
+"""The payload of each event type. Only the OpenAPI document uses this module."""
 
 from typing import Any, Literal, NotRequired
 

@@ -1,4 +1,4 @@
-"""Facts, results and usage as `/v1` spells them."""
+"""Converts logged facts, results and usage to their `/v1` format."""
 
 from typing import Any, Literal, NotRequired, cast
 

@@ -1,4 +1,4 @@
-"""Facts, results and usage as `/v2` spells them."""
+"""Converts logged facts, results and usage to their `/v2` format."""
 
 from typing import Any, Literal, NotRequired, cast
 
@@ -121,7 +121,7 @@ def _type(fact: Fact) -> str:
 
 
 def _frame(source: Source, fact: Fact) -> dict[str, Any]:
-    """It shows the browser's step that came right before it, if one did."""
+    """A frame includes the browser step directly before it, if there is one."""
     frame = {**fact.data, "observed_at": rfc3339(fact.at)}
     before = source.before(fact)
     step = payload(source, before) if _type(before) == "activity" else None

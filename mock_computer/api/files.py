@@ -1,4 +1,4 @@
-"""A session's working files and attachments."""
+"""Routes for a session's working files and attachments."""
 
 import stat
 from typing import Annotated, Literal
@@ -67,7 +67,7 @@ async def read(call: Call, path: Annotated[str, Query(min_length=1)]) -> Respons
 @routes.add("PUT", "files.write", accepts=BYTES)
 async def write(call: Call, path: str = "") -> Attachment:
     name = check_filename(path)
-    too_large = Problem("payload-too-large", "Keep an attachment within 64 MiB.")
+    too_large = Problem("payload-too-large", "An attachment can be at most 64 MiB.")
     with call.machine.disk.staging() as staged:
         await staged.receive(bodies.upload(call, MAX_ATTACHMENT, too_large))
         check_again(call)

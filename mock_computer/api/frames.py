@@ -1,4 +1,4 @@
-"""An event as a stream sends it: its `id`, `event` and `data` lines."""
+"""Encodes an event as the `id`, `event` and `data` lines of a server-sent event."""
 
 from collections.abc import Callable, Mapping
 from operator import attrgetter
@@ -25,7 +25,7 @@ def encoder(
     event: Callable[[Source, Fact], Mapping[str, Any]],
     payload: Callable[[Source, Fact], object],
 ) -> Encode:
-    """Gives the same bytes as `frame`, but encodes only once what many events have in common."""
+    """Produces the same bytes as `frame`, but caches the fields that many events share."""
     patterns: dict[object, bytes | None] = {}  # none while a single event has had it
 
     def pattern_of(fact: Fact) -> bytes:

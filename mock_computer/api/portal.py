@@ -1,4 +1,4 @@
-"""The portal: tokens, Computers and permission to bind them."""
+"""The portal's routes: control tokens, Computers and attach credentials."""
 
 import re
 from typing import Annotated, Literal, NotRequired, Self, cast
@@ -112,7 +112,7 @@ def _capture_key(body: AttachRequest) -> CaptureKey | None:
 
     if body.persistence_mode == "ephemeral":
         if body.pk_computer:
-            raise invalid("pk_computer", "has no use on an ephemeral Computer. Leave it out.")
+            raise invalid("pk_computer", "is not allowed for an ephemeral Computer. Leave it out.")
         return None
     if not body.pk_computer or body.key_generation is None:
         missing = "key_generation" if body.pk_computer else "pk_computer"
@@ -144,7 +144,7 @@ async def get(call: Call) -> ComputerInfo:
 
 @routes.add("DELETE /computers/{id}", "computers.delete", status=204)
 async def delete(call: Call) -> None:
-    """Retires the id for good, even one that was never registered."""
+    """Deletes a Computer. Its id can never be used again, even if it was never registered."""
     project, computer_id = call.project, checked_computer_id(call.path_params["id"])
     (project.computers.get(computer_id) or Computer(id=computer_id, parent=project)).delete()
 

@@ -1,3 +1,5 @@
+"""Helpers for the `ETag` and `If-Match` headers."""
+
 from mock_computer.domain.problems import Problem
 
 
@@ -7,7 +9,13 @@ def etag(version: int) -> str:
 
 def check_if_match(given: str, version: int, source: str) -> None:
     if not given:
-        raise Problem("precondition-required", f"Send the `ETag` of `{source}` as `If-Match`.")
+        raise Problem(
+            "precondition-required",
+            f"The `If-Match` header is required. Send the `ETag` from `{source}`.",
+        )
     if given not in (etag(version), "*"):
-        detail = f"`If-Match` is stale. Read `{source}` again, and send its `ETag` with the quotes."
+        detail = (
+            "`If-Match` is stale. "
+            f"Request `{source}` again, and send its `ETag`, including the quotes."
+        )
         raise Problem("precondition-failed", detail)

@@ -1,4 +1,4 @@
-"""The control plane: provisioning, watching and releasing sandboxes."""
+"""The control plane's routes, which create, watch, stop and delete sandboxes."""
 
 from typing import Annotated, NotRequired
 
@@ -141,7 +141,7 @@ def _sandbox(call: Call) -> Sandbox:
 
 @routes.add("POST /computer-sandboxes", "sandboxes.create", status=202, shape=SandboxInfo)
 async def create(call: Call, body: NewSandbox) -> Response:
-    """With `create_id` it is repeatable, and `timeout` is an idle timeout."""
+    """Creates a sandbox. With `create_id`, it is idempotent and `timeout` is the idle timeout."""
     project = call.project
     usual = min(_DEFAULT_IDLE_SECONDS, project.options.longest_idle // SECOND)
     seconds = usual if body.timeout is None else body.timeout
@@ -163,7 +163,7 @@ async def create(call: Call, body: NewSandbox) -> Response:
 
 @routes.add("GET /sandboxes/{id}", "sandboxes.get", shape=SandboxInfo, also=(304,))
 async def get(call: Call, if_none_match: Annotated[str, Header()] = "") -> Response:
-    """With the current `ETag`, the read is held for up to 25 seconds until the sandbox changes."""
+    """Returns a sandbox. If `If-None-Match` is current, waits up to 25 seconds for a change."""
     sandbox = _sandbox(call)
 
     def changed() -> bool:
@@ -177,7 +177,7 @@ async def get(call: Call, if_none_match: Annotated[str, Header()] = "") -> Respo
 
 @routes.add("DELETE /sandboxes/{id}", "sandboxes.delete", status=204)
 async def delete(call: Call, if_match: Annotated[str, Header()] = "") -> None:
-    """Releases it without a save. With `If-Match`, only if it is still as it was read."""
+    """Releases a sandbox without saving. With `If-Match`, fails if the sandbox has changed."""
     sandbox = call.project.sandboxes.get(call.path_params["id"])
     if sandbox and sandbox.state != "released":
         check_if_match(if_match or "*", sandbox.revision, "GET /sandboxes/{id}")
@@ -187,7 +187,7 @@ async def delete(call: Call, if_match: Annotated[str, Header()] = "") -> None:
 
 @routes.add("POST /sandboxes/{id}/stop", "sandboxes.stop", status=202, shape=SandboxInfo)
 async def stop(call: Call, body: Stop) -> Response:
-    """Saves, then releases."""
+    """Saves the Computer's state, then releases the sandbox."""
     sandbox = _sandbox(call)
     sandbox.stop(body.id)
     await call.machine.files_removed()

@@ -1,3 +1,5 @@
+"""Routes that create, list, read and destroy sessions."""
+
 from typing import Annotated, NotRequired
 
 from pydantic import Field

@@ -1,3 +1,5 @@
+"""Routes that run a command in a session and recreate its terminal."""
+
 import asyncio
 from collections.abc import AsyncIterator
 from typing import Literal, NotRequired
@@ -21,8 +23,13 @@ _LINES_PER_WRITE = 256
 
 class Exec(Body):
     command: Text
-    cwd: str | None = Field(None, description="Acts like `cd`, so it carries over.")
-    timeout_ms: Count | None = Field(None, description="In real time. Absent or 0 is 24 hours.")
+    cwd: str | None = Field(
+        None, description="The working directory. As with `cd`, later commands keep it."
+    )
+    timeout_ms: Count | None = Field(
+        None,
+        description="The timeout, in real time. If it is absent or 0, the timeout is 24 hours.",
+    )
 
 
 class ExecError(TypedDict):
@@ -44,11 +51,14 @@ async def execute(call: Call, body: Exec) -> EventStream:
     session = call.agent_session
     shell = call.machine.workspace(session).shell
     if not call.machine.shell_enabled:
-        detail = "This server runs no commands. Start it without `--no-shell`."
+        detail = "The shell is disabled on this server. Start it without `--no-shell`."
         raise Problem("feature-disabled", detail)
     session.check_agent_drives()
     if session.terminal_lost:
-        detail = f"The shell was lost. `POST /sessions/{session.name}/terminal/recreate` first."
+        detail = (
+            "The session's terminal was lost. "
+            f"Send `POST /sessions/{session.name}/terminal/recreate` first."
+        )
         raise Problem("terminal-lost", detail)
     timeout_ms = body.timeout_ms or DEFAULT_TIMEOUT_MS
     command = shell.start(body.command, cwd=body.cwd, timeout_ms=timeout_ms)

@@ -1,4 +1,4 @@
-"""A Computer's skills and their versions."""
+"""Routes for a Computer's skills and their versions."""
 
 from typing import Annotated, Any, cast
 
@@ -39,8 +39,8 @@ class Activation(Body):
     def _not_text(cls, version: Any) -> Any:
         if isinstance(version, str):
             raise ValueError(
-                "must be a JSON integer, as at Pine. Go SDKs before 0.3.18 send text, "
-                "so they can't activate a skill: upgrade"
+                "must be a JSON integer, as at Pine. Go SDKs before 0.3.18 send a string, so "
+                "they can't activate a skill. Upgrade the SDK"
             )
         return version
 
@@ -135,7 +135,7 @@ async def register(call: Call, body: NewSkill) -> Draft:
     if redaction.names:
         names = ", ".join(f"${name}" for name in sorted(redaction.names))
         raise Problem(
-            "secret-in-skill", f"This skill holds a secret's value. Write {names} instead."
+            "secret-in-skill", f"This skill contains the value of a secret. Write {names} instead."
         )
     origin, tainted = body.origin or "authored", bool(body.tainted)
     draft = _shelf(call).draft(body.name, body.skill_md, body.reason, origin, tainted=tainted)
@@ -164,7 +164,7 @@ async def get(call: Call, name: str) -> SkillWithBody:
     shelf = _shelf(call)
     if skill := shelf.vendor.get(name):
         if name != _ROLE_GUIDE:
-            raise Problem("forbidden", "Pine's own skills are listed, and their text isn't served.")
+            raise Problem("forbidden", "The text of Pine's own skills can't be read.")
         return {**_vendor_skill(shelf, skill), "version": 1, "body": skill.description}
     active = shelf.active(name)
     return {**_skill(active), "version": active.number, "body": active.body}

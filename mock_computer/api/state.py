@@ -1,4 +1,4 @@
-"""What the data host says of its Computer as a whole: saved state, capabilities and health."""
+"""Routes for a Computer's saved state, capabilities and health."""
 
 from typing import Literal
 
@@ -80,7 +80,10 @@ async def finish(call: Call) -> Finished:
 async def get(call: Call) -> SavedState:
     computer = call.sandbox.computer
     if computer.snapshot is None:
-        raise Problem("no-snapshot", "Nothing is saved yet. `POST /v1/coord/capture` saves.")
+        raise Problem(
+            "no-snapshot",
+            "This Computer has no saved state yet. Save it with `POST /v1/coord/capture`.",
+        )
     return SavedState(
         snapshot_id=computer.snapshot.id,
         computer_id=computer.id,
@@ -101,7 +104,7 @@ async def capabilities(call: Call) -> Capabilities:
     sessions = ComputerLimit(
         id="sessions.concurrent",
         title="Sessions",
-        description="Sessions at once on this Computer.",
+        description="The most sessions that this Computer can have at once.",
         value=options.max_sessions,
         unit="count",
         scope="computer",

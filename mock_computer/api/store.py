@@ -1,4 +1,4 @@
-"""The artifact store itself: the part of Google Cloud Storage's JSON API that Pine's SDKs speak."""
+"""The artifact store: the part of Google Cloud Storage's JSON API that Pine's SDKs use."""
 
 import re
 from bisect import bisect_right
@@ -65,10 +65,17 @@ def _check_token(call: Call) -> None:
         access.attribute(call)
     computer = verified[0].computers.get(verified[1]["computer"]) if verified else None
     if computer is None or computer.deleted:
-        raise Problem("unauthorized", "Send a fresh `access_token` as `Authorization: Bearer`.")
+        raise Problem(
+            "unauthorized",
+            "The store token is missing, invalid or expired. "
+            "Send a new `access_token` as `Authorization: Bearer`.",
+        )
     call.computer = computer
     if {call.path_params["bucket"], call.path_params.get("target_bucket", BUCKET)} != {BUCKET}:
-        raise Problem("not-found", "There is no such bucket. Use the one that the token came with.")
+        raise Problem(
+            "not-found",
+            "There is no bucket with this name. Use the `bucket` that came with the token.",
+        )
     try:  # the usual decoding would quietly rename such an object
         unquote_to_bytes(call.scope["raw_path"] + call.scope["query_string"]).decode()
     except ValueError:
@@ -76,7 +83,7 @@ def _check_token(call: Call) -> None:
 
 
 def _upload_of(call: Call) -> Upload:
-    """The upload's URL is its credential."""
+    """An upload needs no token, because its URL is the credential."""
     project_id, _, rest = call.query_params.get("upload_id", "").partition(".")
     computer_id, _, upload_id = rest.partition(".")
     if project := call.world.projects.get(project_id):
@@ -84,7 +91,7 @@ def _upload_of(call: Call) -> Upload:
         computer = project.computers.get(computer_id)
         if computer and upload_id in computer.store.uploads:
             return computer.store.uploads[upload_id]
-    raise Problem("not-found", "There is no such upload. Start it again.")
+    raise Problem("not-found", "There is no upload with this id. Start the upload again.")
 
 
 routes = Routes("", Access(_check_token, ("store_token",), errors="storage"))
@@ -92,14 +99,17 @@ routes = Routes("", Access(_check_token, ("store_token",), errors="storage"))
 
 def _path(store: Store, name: str) -> str:
     if not name.startswith(store.prefix):
-        raise Problem("forbidden", f"This token covers names under `{store.prefix}` only.")
+        raise Problem("forbidden", f"This token can only access names under `{store.prefix}`.")
     return check_path(name.removeprefix(store.prefix))
 
 
 def _store_to_write(call: Call) -> Store:
-    """An SDK learns that the store is full only from a fresh token, which a 401 makes it get."""
+    """A 401 makes an SDK request a new token, which tells it that the store is full."""
     if not (call.computer.store.writable or tokens.claims_of(call.bearer).get("full")):
-        raise Problem("unauthorized", "The store has filled up since this token was made.")
+        raise Problem(
+            "unauthorized",
+            "The store became full after this token was issued. Request a new token.",
+        )
     return call.computer.store
 
 
@@ -108,7 +118,7 @@ def _named(call: Call, store: Store) -> StoredObject:
 
 
 def _readable(call: Call) -> StoredObject:
-    """The named object, which may also be that of a Computer in the token's `copy_from`."""
+    """Finds the named object. It may belong to a Computer in the token's `copy_from`."""
     for computer_id in tokens.claims_of(call.bearer)["reads"]:
         other = call.project.computers.get(computer_id)
         if other and call.path_params["object"].startswith(other.store.prefix):
@@ -138,7 +148,9 @@ async def list_objects(
 ) -> StorageListing:
     store = call.computer.store
     if not prefix.startswith(store.prefix):
-        raise Problem("forbidden", f"This token lists under `{store.prefix}` only. Set `prefix`.")
+        raise Problem(
+            "forbidden", f"This token can only list names under `{store.prefix}`. Set `prefix`."
+        )
     try:
         after = tokens.from_base64url(page_token).decode()
     except ValueError:
@@ -166,13 +178,17 @@ async def read(
 ) -> Response:
     stored = _readable(call)
     if generation not in (None, stored.generation):
-        raise Problem("precondition-failed", "This file has been replaced. Read it from its start.")
+        raise Problem(
+            "precondition-failed", "This file has been replaced. Download it again from the start."
+        )
     if alt == "json":
         return JSONResponse(_describe(stored))
     part = _wanted_part(wanted, stored.size)
     if part is not None and not part:
         call.reply.headers.append((b"content-range", b"bytes */%d" % stored.size))
-        raise Problem("invalid-field", f"`Range` must lie within {stored.size} bytes.", status=416)
+        raise Problem(
+            "invalid-field", f"`Range` must be within the file's {stored.size} bytes.", status=416
+        )
     file = call.machine.disk.intact_file_of(stored).open("rb")
     headers = {"x-goog-generation": str(stored.generation), "accept-ranges": "bytes"}
     return Download.of_file(call, file, stored.content_type, part=part, headers=headers)
@@ -203,7 +219,7 @@ async def start_upload(
     x_upload_content_type: Annotated[str, Header()] = "",
     x_upload_content_length: Annotated[int | None, Header(ge=0)] = None,
 ) -> Response:
-    """Answers with the upload's URL in `Location`."""
+    """Starts a resumable upload. The `Location` header has the upload's URL."""
     store = _store_to_write(call)
     upload = store.start_upload(
         _path(store, name or body.name or ""),
@@ -227,7 +243,7 @@ async def start_upload(
 async def upload_bytes(
     call: Call, upload_id: str, content_range: Annotated[str, Header()] = ""
 ) -> Response:
-    """Takes bytes, or reports progress. What arrived before a cut is kept."""
+    """Receives bytes, or reports progress. Bytes received before a disconnect are kept."""
     upload = _upload_of(call)
     store, file = upload.parent.store, call.machine.disk.file_of(upload)
     if upload.finished_at is None:
@@ -251,7 +267,7 @@ async def upload_bytes(
 
 
 def _wanted_part(header: str, size: int) -> range | None:
-    """None means the whole file, which HTTP allows for a header that isn't one byte range."""
+    """Returns None, for the whole file, unless the header is one byte range. HTTP allows that."""
     first, last = bounds.groups() if (bounds := _RANGE.fullmatch(header)) else (None, None)
     if first:
         return range(size)[int(first) : int(last or size) + 1]
@@ -261,7 +277,7 @@ def _wanted_part(header: str, size: int) -> range | None:
 
 
 def _content_range(header: str, upload: Upload, kept: int) -> tuple[range | None, int | None]:
-    """The bytes that the body holds and the file's size, as far as either is known."""
+    """Returns the body's byte range and the file's size, where they are known."""
     if not header:
         return None, upload.size
     if not (given := _CONTENT_RANGE.fullmatch(header)):
@@ -269,14 +285,24 @@ def _content_range(header: str, upload: Upload, kept: int) -> tuple[range | None
     span = range(int(given[1]), int(given[2]) + 1) if given[1] else None
     size = int(given[3]) if given[3] else upload.size
     if upload.size not in (None, size):
-        raise invalid("Content-Range", f"must give the size that was announced, {upload.size}.")
+        raise invalid(
+            "Content-Range", f"must give the size that the upload declared, {upload.size}."
+        )
     if size is not None and size < kept:
-        raise invalid("Content-Range", f"must give a size of at least the {kept} bytes received.")
+        raise invalid(
+            "Content-Range",
+            f"must give a size of at least {kept} bytes, which the server has already received.",
+        )
     if span is not None:
         if not span or (size is not None and span.stop > size):
-            raise invalid("Content-Range", "must run forwards, and end within the file.")
+            raise invalid(
+                "Content-Range", "must not end before its start, or after the end of the file."
+            )
         if span.start > kept:
-            raise invalid("Content-Range", f"must start by byte {kept}, where the upload stands.")
+            raise invalid(
+                "Content-Range",
+                f"must start at or before byte {kept}, the first that the server lacks.",
+            )
     return span, size
 
 

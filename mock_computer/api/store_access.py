@@ -1,4 +1,4 @@
-"""Ways into a Computer's artifact store: tokens from the portal, and public links."""
+"""Routes that give access to a Computer's artifact store: tokens and public links."""
 
 from typing import Annotated, NotRequired
 
@@ -46,7 +46,7 @@ class PublicLink(TypedDict):
 
 
 def _no_link() -> Problem:
-    return Problem("not-found", "This link is unknown or has expired. Make a new one.")
+    return Problem("not-found", "This link is unknown or has expired. Create a new one.")
 
 
 def _check_link(call: Call) -> None:
@@ -79,7 +79,7 @@ async def token(call: Call, body: StoreTokenRequest) -> StoreToken:
 
 @routes.add("POST /v1/artifacts/links", "store.link", status=201)
 async def make_link(call: Call, body: NewLink) -> PublicLink:
-    """The link needs no token, and lasts until its expiry, if any, or the sandbox's end."""
+    """Creates a link that needs no token. It works until it expires or the sandbox ends."""
     sandbox = call.sandbox
     stored = sandbox.computer.store.get(check_path(body.path))
     seconds = body.expires_in_seconds

@@ -1,4 +1,4 @@
-"""Serving an event log as a stream or in pages."""
+"""Serves an event log as a stream or in pages."""
 
 import asyncio
 import re
@@ -16,7 +16,9 @@ from mock_computer.web.streaming import EventBatch, EventStream
 
 CursorHeader = Annotated[str, Header(alias="Last-Event-ID")]
 After = Annotated[int | None, Query(ge=0, lt=2**63)]
-Limit = Annotated[int, Query(ge=1, description="Larger values count as 500.")]
+Limit = Annotated[
+    int, Query(ge=1, description="The most events in a page. Values above 500 count as 500.")
+]
 
 PAGE = 200
 _LARGEST_PAGE = 500
@@ -26,12 +28,15 @@ _BYTES_PER_WRITE = 64 * 1024
 
 def parse_cursor(text: str) -> int | None:
     if text and not re.fullmatch(r"[0-9]{1,100}", text):
-        raise invalid("Last-Event-ID", "must be a whole number: the `id` of the last event seen.")
+        raise invalid(
+            "Last-Event-ID",
+            "must be a whole number. Send the `id` of the last event that you received.",
+        )
     return int(text) if text else None
 
 
 def page_of(log: EventLog | None, after: int | None, limit: int) -> tuple[list[Fact], int, int]:
-    """The facts, `next_after` and `latest_event_id`."""
+    """Returns the page's facts, `next_after` and `latest_event_id`."""
     if log is None:
         return [], after or 0, 0
     after = log.checked_cursor(after)

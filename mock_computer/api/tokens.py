@@ -1,4 +1,4 @@
-"""The portal's short-lived tokens. They are signed JWTs, so the server keeps nothing for them."""
+"""The portal's short-lived tokens. They are signed JWTs, so the server doesn't store them."""
 
 import base64
 import hmac
@@ -17,7 +17,7 @@ def to_base64url(data: bytes) -> str:
 
 
 def from_base64url(text: str) -> bytes:
-    """Unpadded only, as at Pine. Raises ValueError."""
+    """Accepts only unpadded text, as Pine does. Raises ValueError."""
     data = base64.urlsafe_b64decode(text + "=" * (-len(text) % 4))
     if to_base64url(data) != text:
         raise ValueError("not unpadded base64url")
@@ -32,7 +32,7 @@ def mint(project: Project, audience: str, **claims: object) -> str:
 
 
 def claims_of(token: str) -> Any:
-    """What a token says, genuine or not. Raises ValueError."""
+    """Returns a token's claims without checking its signature. Raises ValueError."""
     _, claims, _ = token.split(".")
     return json.loads(from_base64url(claims))
 

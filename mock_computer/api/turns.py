@@ -1,4 +1,4 @@
-"""What both generations of the agent API share: asking for work, and the shapes of its yield."""
+"""What the `/v1` and `/v2` agent routes share: starting a run, and the parts of a result."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, Literal, NotRequired
@@ -32,7 +32,7 @@ class WithSecrets(Body):
     def _without_echo(cls, secrets: Any) -> Any:
         # Pydantic's own error would quote the name, which may be a value in the wrong place.
         if isinstance(secrets, dict) and not all(isinstance(v, str) for v in secrets.values()):
-            raise ValueError("must have a string as each value")
+            raise ValueError("must have only strings as values")
         return secrets
 
 
@@ -129,7 +129,7 @@ async def _select(call: Call, run: Run) -> Selection | Problem:
 
 
 async def prepare(call: Call, body: RunBody) -> Callable[[], Work]:
-    """Finds the scenario, which can take a while. What it returns checks the run and starts it."""
+    """Selects the scenario, which can be slow. Returns a function that starts the run."""
     run = body.as_run(call)
     selected = await _select(call, run)
 
@@ -144,7 +144,7 @@ async def prepare(call: Call, body: RunBody) -> Callable[[], Work]:
 
 
 def scenario_faults(model: type[RunBody]) -> Callable[[Call], Awaitable[Sequence[FaultRule]]]:
-    """A scenario's faults are armed ahead of the run that first selects it, to strike that run."""
+    """Arms a scenario's faults before the first run that selects it, so they affect that run."""
 
     async def arms(call: Call) -> Sequence[FaultRule]:
         session = call.agent_session

@@ -1,4 +1,4 @@
-"""Passkeys and orphan tabs, which have nothing behind them in a mock."""
+"""Routes for passkeys and orphan tabs, which the mock doesn't emulate."""
 
 from typing import Any
 
@@ -46,6 +46,6 @@ async def orphan_tabs() -> OrphanTabs:
 @routes.add(f"POST {_IN_SESSION}/intents", "passkeys.intent", EITHER)
 @routes.add("DELETE /orphans/{target_id}", "orphan_tabs.close")
 async def refuse() -> None:
-    """Not emulated: always 501."""
-    detail = "mock-computer has no passkeys or orphan tabs. Test this against Pine."
+    """Not emulated. The response is always 501."""
+    detail = "mock-computer doesn't emulate passkeys or orphan tabs. Test this against Pine."
     raise Problem("action-not-implemented", detail)

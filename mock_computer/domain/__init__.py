@@ -1,1 +1,1 @@
-"""Pine's rules. Synchronous, with no HTTP, SQL, files or processes."""
+"""Pine's rules and state. This code is synchronous, and uses no HTTP, SQL, files or processes."""

@@ -1,4 +1,4 @@
-"""Fixed copies of files: a session's artifacts, and downloads that belong to no session."""
+"""Artifacts and orphan downloads, which are copies of files that never change."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ class Blob:
 def check_filename(name: str) -> str:
     forbidden = any(char in "/\\\x7f" or char < " " for char in name)
     if forbidden or name in ("", ".", "..") or len(name.encode()) > 255:
-        detail = "Give one file name of at most 255 bytes, without folders or control characters."
+        detail = "Send one file name of at most 255 bytes, without folders or control characters."
         raise Problem("invalid-filename", detail)
     return name
 

@@ -1,4 +1,4 @@
-"""Author runs (learn, teach and refine), which draft a skill beside the agent's work."""
+"""Author runs (learn, teach and refine). Each drafts a skill, separately from the agent's work."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ Kind = Literal["learn", "teach", "refine"]
 
 @dataclass(frozen=True, slots=True)
 class Lesson:
-    """What authoring yields after a given turn. Without a name or a body, they are derived."""
+    """What an author run produces after a turn. A missing name or body is generated."""
 
     outcome: Outcome = "draft_registered"
     name: str | None = None
@@ -50,14 +50,20 @@ class AuthorRun(Record):
     def learn(cls, session: Session) -> AuthorRun:
         session.check_not_busy()
         if session.task is None:
-            raise Problem("task-not-found", "`learn` drafts from a finished turn. Run one first.")
+            raise Problem(
+                "task-not-found",
+                "`learn` needs a finished turn to draft a skill from. Run one first.",
+            )
         return cls._start(session, "learn", session.task.works[-1].goal)
 
     @classmethod
     def teach(cls, session: Session, goal: str, handoff_id: str | None) -> AuthorRun:
         control = session.control
         if not control.handoffs:
-            detail = "`teach` drafts from a handoff. Take control and hand it back first."
+            detail = (
+                "`teach` needs a handoff to draft a skill from. "
+                "Take control and hand it back first."
+            )
             raise Problem("handoff-not-found", detail)
         handoff = control.handoff(handoff_id or next(reversed(control.handoffs)))
         return cls._start(session, "teach", goal, handoff_id=handoff.id)
@@ -80,7 +86,9 @@ class AuthorRun(Record):
     ) -> AuthorRun:
         session.project.check_can_open_turn()
         if any(not run.over for run in session.author_runs.values()):
-            detail = "This session has an author run in flight. Wait for its result, or cancel it."
+            detail = (
+                "This session has an author run in progress. Wait for its result, or cancel it."
+            )
             raise Problem("author-in-flight", detail)
         redaction = session.secrets.redaction()
         subject = redaction.text(subject)

@@ -1,4 +1,4 @@
-"""A simulated browser: tabs are records, and nothing is fetched."""
+"""A simulated browser. A tab is only a record, and no page is fetched."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _URL = re.compile(r"(?P<scheme>[A-Za-z][\w+.-]*://)?(?:[^/?#]*@)?(?P<host>[^/?#]
 
 
 def page_of(url: str) -> dict[str, str]:
-    """A page's made-up title, and its URL without credentials, query or fragment."""
+    """Returns a generated title, and the URL without credentials, query or fragment."""
     parts = _URL.match(url)
     assert parts  # every group may be empty
     return {"title": parts["host"] or url, "url": "".join(parts.groups(""))}
@@ -31,7 +31,7 @@ class Tab:
 
 
 class Browser(Record):
-    """Without a browser a session has no tabs. With one it has some, and the first is primary."""
+    """A session's tabs. The first is the primary tab. A session without a browser has none."""
 
     id: str = "browser"
     parent: Session
@@ -55,7 +55,7 @@ class Browser(Record):
 
     def check_present(self) -> None:
         if not self.tabs:
-            detail = "This session has no browser. Create one with `browser: true`."
+            detail = "This session has no browser. Create a session with `browser: true`."
             raise Problem("feature-disabled", detail)
 
     def begin_action(self) -> None:
@@ -67,7 +67,7 @@ class Browser(Record):
         for tab in self.tabs:
             if tab.id == tab_id:
                 return tab
-        raise Problem("not-found", "This session has no such tab. `GET /tabs` lists them.")
+        raise Problem("not-found", "This session has no tab with this id. `GET /tabs` lists them.")
 
     def open_tab(self, url: str, label: str = "") -> Tab:
         self.opened += 1

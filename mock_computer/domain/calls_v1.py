@@ -1,4 +1,4 @@
-"""What `/v1` accepts of a steer, an answer or a cancel. The order of refusals is the contract."""
+"""The rules for steer, answer and cancel on `/v1`. Clients rely on the order of the checks."""
 
 from collections.abc import Mapping
 
@@ -29,7 +29,10 @@ def answer(
 ) -> None:
     work = _addressee(session, secrets, turn_id, attempt)
     if not work.question or work.question.id != request_id:
-        detail = "`request_id` is not the open question's. Take it from the latest `needs_input`."
+        detail = (
+            "`request_id` doesn't match the open question. "
+            "Use the one in the latest `needs_input` event."
+        )
         raise Problem("no-pending-request", detail)
     work.answer(text, secrets)
 
@@ -45,7 +48,10 @@ def cancel(session: Session) -> Work:
 def result(session: Session) -> Result:
     if finished := Task.required(session, 1).works[-1].leg.result:
         return finished
-    raise Problem("task-not-ready", "A turn is in progress. Follow its events, or ask again later.")
+    raise Problem(
+        "task-not-ready",
+        "A turn is in progress, so there is no result yet. Follow its events, or try again later.",
+    )
 
 
 def _addressee(
@@ -58,7 +64,10 @@ def _addressee(
     if work is None or work.stopping:
         raise _no_turn()
     if (turn_id and turn_id != work.id) or attempt not in (None, 1):
-        raise Problem("stale-turn", "That is not the current turn. Read the task's status again.")
+        raise Problem(
+            "stale-turn",
+            "The request names a turn that is not the current one. Read the task's status again.",
+        )
     return work
 
 

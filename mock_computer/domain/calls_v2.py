@@ -1,4 +1,4 @@
-"""What `/v2` accepts. Every call names its turn, which is one leg of a piece of work."""
+"""The rules for `/v2` agent requests. Each request names a turn, which is one `Leg`."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -27,7 +27,10 @@ def state_of(leg: Leg) -> TurnState:
 def guarded_task(session: Session, expected_id: str | None) -> Task | None:
     task = Task.of(session, 2)
     if task and expected_id and expected_id != task.id:
-        detail = "`expected_task_id` is not this session's task. Drop your cursor and read it anew."
+        detail = (
+            "`expected_task_id` doesn't match this session's task. "
+            "Discard your cursor, and read the task again."
+        )
         raise Problem("stale-task", detail)
     return Task.required(session, 2) if expected_id else task
 
@@ -36,7 +39,9 @@ def turn(session: Session, turn_id: str) -> Leg:
     task = Task.of(session, 2)
     if task and turn_id in task.legs:
         return task.legs[turn_id]
-    raise Problem("turn-not-found", "This session has no such turn. `GET /turns` lists them.")
+    raise Problem(
+        "turn-not-found", "This session has no turn with this id. `GET /turns` lists them."
+    )
 
 
 def admitted_under(session: Session, key: str | None) -> Leg | None:
@@ -51,9 +56,14 @@ def steer(session: Session, turn_id: str, text: str, secrets: Mapping[str, str])
     session.check_agent_drives()
     _check_latest(leg)
     if leg.result:
-        raise Problem("no-active-task", "This turn has ended. Answer it, or send a new `run`.")
+        raise Problem(
+            "no-active-task",
+            "This turn has ended. If it asked a question, answer it. Otherwise send a new `run`.",
+        )
     if leg.parent.stopping:
-        raise Problem("no-active-turn", "This turn is ending. Wait for it, then send a new `run`.")
+        raise Problem(
+            "no-active-turn", "This turn is ending. Wait until it has ended, then send a new `run`."
+        )
     leg.parent.steer(text, secrets)
     return leg
 
@@ -79,7 +89,9 @@ def cancel(session: Session, turn_id: str) -> Leg:
     leg = turn(session, turn_id)
     state = state_of(leg)
     if state == "answered":
-        raise Problem("stale-turn", "This turn was answered. Cancel its `next_turn_id` instead.")
+        raise Problem(
+            "stale-turn", "This turn's question was answered. Cancel its `next_turn_id` instead."
+        )
     if state == "needs_input" and leg.question:
         leg.question = replace(leg.question, status="canceled")
     leg.parent.stop(CANCELED)
@@ -88,4 +100,6 @@ def cancel(session: Session, turn_id: str) -> Leg:
 
 def _check_latest(leg: Leg) -> None:
     if leg is not leg.parent.parent.works[-1].leg:
-        raise Problem("stale-turn", "A later turn exists. Read the task for the latest one.")
+        raise Problem(
+            "stale-turn", "This is not the latest turn. Read the task to get the latest one."
+        )

@@ -1,3 +1,5 @@
+"""A project's clock, real or manual, and its timers."""
+
 from __future__ import annotations
 
 import heapq

@@ -1,4 +1,4 @@
-"""A Computer: the identity, saved state and belongings that outlive its sandboxes."""
+"""A Computer: the identity, saved state, skills and store that outlive its sandboxes."""
 
 from __future__ import annotations
 
@@ -36,7 +36,8 @@ def revision_conflict(computer: Computer | None) -> Problem:
     revision, sandbox_id = (computer.revision, computer.sandbox_id) if computer else (0, None)
     return Problem(
         "precondition-failed",
-        f"The binding revision is {revision}. Adopt that binding, or attach with it.",
+        f"The current binding revision is {revision}. "
+        "Use the existing binding, or attach again with that revision.",
         type="urn:pinesandbox:problem:binding-revision-conflict",
         reason="binding_revision_changed",
         current_revision=revision,
@@ -77,7 +78,9 @@ class Computer(Record):
             raise Problem("invalid-transition", "This Computer was deleted. Use a new id.")
         if mode and computer.persistence not in (None, mode):
             raise Problem(
-                "invalid-transition", f"This Computer is {computer.persistence} for good."
+                "invalid-transition",
+                f"This Computer is {computer.persistence}, and its persistence mode can't be "
+                "changed.",
             )
         computer.persistence = computer.persistence or mode
         computer.location = location or computer.location
@@ -120,7 +123,7 @@ class Computer(Record):
 
 
 class NameCount(Record):
-    """How many sessions have had this name, so that each gets ids of its own."""
+    """Counts the sessions that have had a name, so that each gets different ids."""
 
     id: str
     parent: Computer

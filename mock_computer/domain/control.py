@@ -1,4 +1,4 @@
-"""Who drives a session: the agent or a person."""
+"""Tracks whether the agent or a person controls a session."""
 
 from __future__ import annotations
 
@@ -78,7 +78,9 @@ class Control(Record):
     def handoff(self, handoff_id: str) -> Handoff:
         if handoff := self.handoffs.get(handoff_id):
             return handoff
-        raise Problem("handoff-not-found", "There is no such handoff. `GET /handoffs` lists them.")
+        raise Problem(
+            "handoff-not-found", "There is no handoff with this id. `GET /handoffs` lists them."
+        )
 
     def _switch(self, controller: Controller, trigger: str, now: int) -> None:
         session, sandbox = self.parent, self.parent.parent
@@ -131,7 +133,7 @@ class Control(Record):
 
 
 class Handoff(Record):
-    """One finished spell of human control."""
+    """One finished period of human control."""
 
     id: str
     parent: Control

@@ -1,4 +1,4 @@
-"""Event logs, which hold neutral facts, and the rules for reading one from a cursor."""
+"""Event logs and cursors. A log holds facts, which `api/` converts to `/v1` or `/v2` events."""
 
 from __future__ import annotations
 
@@ -67,12 +67,12 @@ class Fact:
 
 
 def activity_id(fact: Fact) -> str:
-    """Only an activity's later facts hold it."""
+    """The first fact of an activity doesn't store the id, so it is derived."""
     return fact.data.get("activity_id") or ids.of_activity(fact.turn_id, fact.id)
 
 
 def interruptions(facts: Iterable[Fact], now: int) -> list[Fact]:
-    """An outcome for each activity that these leave running."""
+    """Returns an `interrupted` fact for each activity that is still running."""
     running: dict[str, Fact] = {}
     for fact in facts:
         if fact.kind == "command_started" or (
@@ -94,7 +94,7 @@ def interruptions(facts: Iterable[Fact], now: int) -> list[Fact]:
 
 @dataclass(frozen=True, slots=True)
 class Source:
-    """Whose events these are. It can outlive the session, since it doesn't refer to it."""
+    """Identifies the owner of a log. It holds no reference to the session, so it can outlive it."""
 
     task_id: str
     session: str
@@ -161,7 +161,7 @@ class EventLog(Record):
         return self.facts[start : start + limit]
 
     def interrupt(self) -> None:
-        """Ends the open subscriptions, each after it has read what is logged by now."""
+        """Ends each open subscription once it has read the facts that are logged so far."""
         for subscription in self.subscriptions:
             if subscription.end is None:
                 subscription.end = len(self.facts)
@@ -169,7 +169,7 @@ class EventLog(Record):
 
 
 class Subscription:
-    """One reader's place in a log. Replaying and following live are the same `take`."""
+    """One reader's position in a log. `take` serves both replay and live events."""
 
     def __init__(
         self,

@@ -1,6 +1,6 @@
-"""Dicts and lists that refuse an edit in place, which storage would never hear of.
+"""Read-only dicts and lists. Storage can't detect an edit in place, so they refuse one.
 
-They are subclasses, so that encoders and templates take them for the plain ones.
+They subclass dict and list, so that encoders and templates treat them as the plain types.
 """
 
 from typing import Any, NoReturn, TypeVar, cast

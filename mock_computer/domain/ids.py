@@ -1,4 +1,4 @@
-"""Ids that a stream shows are derived, so it repeats byte for byte. Credentials are random."""
+"""Generates ids. Those in events are derived, so streams are repeatable. Credentials are random."""
 
 import hashlib
 import os
@@ -17,7 +17,7 @@ def derived(prefix: str, *parts: object) -> str:
 
 
 def of_activity(turn_id: str, first_event_id: int) -> str:
-    """The one source of these, since two sources would collide."""
+    """Every activity id must come from here, or two ids could collide."""
     return derived("act", turn_id, first_event_id)
 
 

@@ -1,4 +1,4 @@
-"""The names by which faults, the journal and the OpenAPI document refer to routes."""
+"""The operation names that faults, the journal and the OpenAPI document use for routes."""
 
 from mock_computer.domain.problems import suggestion
 
@@ -42,7 +42,7 @@ def selects(pattern: str, operation: str) -> bool:
 
 
 def checked_pattern(pattern: str) -> str:
-    """Raises ValueError, with the rest of a sentence about it, if it selects nothing."""
+    """Raises ValueError if the pattern matches nothing. The message follows a field's name."""
     if not any(selects(pattern, operation) for operation in OPERATIONS):
-        raise ValueError(f"names no operation. {suggestion(pattern, OPERATIONS)}")
+        raise ValueError(f"matches no operation. {suggestion(pattern, OPERATIONS)}")
     return pattern

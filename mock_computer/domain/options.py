@@ -1,3 +1,5 @@
+"""A project's options, with their defaults and limits."""
+
 from collections import Counter
 from typing import Annotated, Literal
 
@@ -21,57 +23,82 @@ class VendorSkill(BaseModel):
 
 
 class ProjectOptions(BaseModel):
-    """How a project behaves. The command line takes its flags and their help from here."""
+    """How a project behaves. The command line's flags and their help are generated from these."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
 
-    seed: int = Field(default=0, ge=-(2**63), lt=2**63, description="Decides ids and gaps.")
+    seed: int = Field(
+        default=0,
+        ge=-(2**63),
+        lt=2**63,
+        description="The seed for generated ids and for the gaps between event ids.",
+    )
     clock: Literal["real", "manual"] = Field(
-        default="real", description="A manual clock moves only when advanced."
+        default="real",
+        description="The project's clock. A manual clock moves only when you advance it.",
     )
     gaps: bool = Field(default=True, description="Whether event ids skip numbers.")
     redeliver: int = Field(
-        default=1, ge=0, le=1_000_000, description="Events repeated when a stream resumes."
+        default=1,
+        ge=0,
+        le=1_000_000,
+        description="How many events are sent again when a stream resumes.",
     )
     keepalive: Duration = Field(
         default="20s",  # as a caller spells it, since the OpenAPI document shows it as it is here
         validate_default=True,
-        description="Real time between keep-alive comments on a stream.",
+        description="The real time between keep-alive comments on a stream.",
     )
-    max_sessions: int = Field(default=100, ge=1, le=1_000_000, description="Sessions per Computer.")
+    max_sessions: int = Field(
+        default=100, ge=1, le=1_000_000, description="The most sessions that a Computer can have."
+    )
     unmatched: Literal["default", "error"] = Field(
-        default="default", description="What a goal gets when no scenario matches it."
+        default="default",
+        description="What a run does when no scenario matches its goal: play the default scenario, "
+        "or fail.",
     )
     skills: tuple[VendorSkill, ...] = Field(
-        default=(), strict=False, description="Pine's own skills, each a name and a description."
+        default=(),
+        strict=False,
+        description="Pine's built-in skills. Each has a name and a description.",
     )
     sandbox_start: Duration = Field(
-        default="0s", validate_default=True, description="How long a new sandbox is Pending."
+        default="0s", validate_default=True, description="How long a new sandbox stays Pending."
     )
     sandbox_stop: Duration = Field(
         default="0s", validate_default=True, description="How long a sandbox takes to stop."
     )
     max_idle: Duration = Field(
-        default="24h", validate_default=True, description="The longest idle timeout allowed."
+        default="24h",
+        validate_default=True,
+        description="The longest idle timeout that a client may set. "
+        "It applies only with `lifecycle`.",
     )
     max_age: Duration = Field(
-        default="168h", validate_default=True, description="How long a sandbox may last."
+        default="168h",
+        validate_default=True,
+        description="How long a sandbox may run. It applies only with `lifecycle`.",
     )
     lifecycle: bool = Field(
-        default=True, description="Whether idle timeouts can be changed, and sandboxes have an age."
+        default=True,
+        description="Whether the project has a lifecycle policy, which limits a sandbox's age and "
+        "lets clients change its idle timeout.",
     )
     max_computers: int | None = Field(
         default=None,
         ge=0,
         le=1_000_000,
-        description="Sandboxes at a time, besides the one that a project starts with.",
+        description="The most sandboxes at one time. The project's first sandbox doesn't count.",
     )
     store_limit: int = Field(
-        default=LIMIT_BYTES, ge=0, le=2**53, description="Bytes that fill an artifact store."
+        default=LIMIT_BYTES,
+        ge=0,
+        le=2**53,
+        description="The size in bytes at which an artifact store is full.",
     )
     agent: Literal["scripted", "live"] = Field(
         default="scripted",
-        description="With `live`, a run that names no scenario waits for steps from outside.",
+        description="With `live`, a run that names no scenario waits for you to supply its steps.",
     )
     generations: tuple[Literal["v1", "v2"], ...] = Field(
         default=("v1", "v2"),
@@ -79,7 +106,9 @@ class ProjectOptions(BaseModel):
         description="The versions of the agent API to serve. Pine's current runtimes deny v1.",
     )
     pace: Duration = Field(
-        default="0s", validate_default=True, description="A pause before each step of the agent."
+        default="0s",
+        validate_default=True,
+        description="How long the agent pauses before each step.",
     )
 
     @field_validator("keepalive")
@@ -121,7 +150,7 @@ class ProjectOptions(BaseModel):
         return f"v{generation}" in self.generations
 
     def overlaid(self, other: "ProjectOptions") -> "ProjectOptions":
-        """These options, but for those that were given explicitly in `other`."""
+        """Returns these options, overridden by those that were set explicitly in `other`."""
         return self.model_copy(
             update={name: getattr(other, name) for name in other.model_fields_set}
         )

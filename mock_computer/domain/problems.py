@@ -119,7 +119,7 @@ _CODES_WITH_A_REASON = ("API_ACCESS_DISABLED", "PROJECT_SUSPENDED", "SPEND_LIMIT
 
 
 class Problem(Exception):
-    """A refusal. `detail` says what to do next; `extra` adds or replaces document fields."""
+    """An error response. `detail` gives the cause and the fix. `extra` adds or replaces fields."""
 
     def __init__(self, slug: str, detail: str, *, status: int = 0, **extra: object) -> None:
         super().__init__(detail)
@@ -134,7 +134,7 @@ class Problem(Exception):
 
 
 class CodedProblem(Problem):
-    """A refusal that Pine names by a code. One that isn't in `CODES` needs a status."""
+    """An error that Pine identifies by a code. A code that isn't in `CODES` needs a status."""
 
     def __init__(self, code: str, detail: str, *, status: int = 0) -> None:
         usual_status, retryable = CODES.get(code, (0, False))
@@ -151,7 +151,10 @@ class UntypedProblem(Problem):
 
 
 def history_expired(pruned_through: int) -> Problem:
-    detail = f"Events up to {pruned_through} are gone. Read the task, and go on from that id."
+    detail = (
+        f"Events up to id {pruned_through} have been pruned. "
+        "Read the task, then resume from that id."
+    )
     return Problem("history-expired", detail, pruned_through=pruned_through)
 
 
@@ -160,8 +163,8 @@ def invalid(field: str, reason: str) -> Problem:
 
 
 def machine_refused(error: OSError) -> str:
-    """For a failure that is nobody's request's fault, such as a full disk. It names no path."""
-    return f"The server's machine refused: {error.strerror}."
+    """Describes an OS error, such as a full disk, without revealing a path."""
+    return f"An operating system call failed on the server: {error.strerror}."
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

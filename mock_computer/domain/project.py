@@ -1,3 +1,5 @@
+"""A project: one isolated account, with its own clock, Computers and sandboxes."""
+
 from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
@@ -22,7 +24,7 @@ _SPENT = "The project's monthly spend limit is used up. Raise it to go on."
 
 
 class Project(Record):
-    """One isolated world. `token`, `sandbox_id` and `computer_id` are its first Computer's."""
+    """`token`, `sandbox_id` and `computer_id` belong to the project's first Computer."""
 
     id: str
     parent: World
@@ -99,14 +101,16 @@ class Project(Record):
         self.world.tokens[token] = sandbox
 
     def first_sandbox(self) -> Sandbox:
-        """Where the first Computer runs now, or last ran."""
+        """Returns the sandbox in which the first Computer runs, or last ran."""
         latest = self.computers[self.computer_id].sandbox_id
         return self.sandboxes.get(latest or "") or self.sandboxes[self.sandbox_id]
 
     def sandbox(self, sandbox_id: str) -> Sandbox:
         sandbox = self.sandboxes.get(sandbox_id)
         if sandbox is None or sandbox.state == "released":
-            raise Problem("sandbox-not-found", "No such sandbox is running. Create a new one.")
+            raise Problem(
+                "sandbox-not-found", "There is no running sandbox with this id. Create a new one."
+            )
         return sandbox
 
     def computer(self, computer_id: str) -> Computer:
@@ -121,7 +125,10 @@ class Project(Record):
             return
         taken = (s for s in self.sandboxes.values() if s.state != "released")
         if sum(sandbox.id != self.sandbox_id for sandbox in taken) >= limit:
-            detail = f"This project may run {limit} at a time. Stop another Computer first."
+            detail = (
+                f"This project has reached its limit on running Computers ({limit}). "
+                "Stop one first."
+            )
             raise CodedProblem("COMPUTER_CAPACITY_EXCEEDED", detail)
 
     def check_can_spend(self) -> None:

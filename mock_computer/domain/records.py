@@ -1,8 +1,8 @@
-"""The tree of things that a data directory keeps.
+"""The base class of everything that a data directory stores.
 
-A record's dataclass fields are its stored form. What is assigned to one is frozen, so that every
-change is an assignment, and an assignment is all it takes to be saved. What `attach` sets up
-lives in memory only. Making a record and loading one are the same constructor call.
+A record's dataclass fields are its stored form. Their values are frozen, so every change is an
+assignment, and every assignment is saved. What `attach` sets up is kept only in memory.
+The same constructor creates a new record and loads a stored one.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 class Changes(Protocol):
-    """Told of everything that must reach the disk."""
+    """Receives every change that must be written to disk."""
 
     def save(self, record: Record) -> None: ...
     def append(self, log: EventLog, fact: Fact) -> None: ...
@@ -68,7 +68,7 @@ class Record:
 
 
 class Receipt(Record):
-    """The first successful answer given under an idempotency key."""
+    """The first successful response to a request with an idempotency key."""
 
     id: str
     parent: Computer | Control

@@ -1,4 +1,4 @@
-"""How work ended and what it used, in neither generation's spelling."""
+"""How work ended and what it used. These types are the same for `/v1` and `/v2`."""
 
 from dataclasses import dataclass
 from typing import Any, Literal, Self
@@ -34,7 +34,7 @@ class Charge:
 
 
 def _merged(earlier: tuple[Charge, ...], later: tuple[Charge, ...]) -> tuple[Charge, ...]:
-    """Amounts of one description add up, and a known one settles an unknown one."""
+    """Adds up charges that share a description. A known amount replaces an unknown one."""
     amounts = {(each.description, each.amount is None): each.amount for each in earlier}
     for charge in later:
         if charge.amount is None:

@@ -1,4 +1,4 @@
-"""A sandbox: one run of a Computer, from provisioning to release."""
+"""A sandbox: one run of a Computer, from creation to release."""
 
 from __future__ import annotations
 
@@ -122,10 +122,13 @@ class Sandbox(Record):
     def session(self, name: str) -> Session:
         if session := self.sessions.get(name):
             return session
-        raise Problem("session-not-found", "There is no such session. `POST /sessions` makes one.")
+        raise Problem(
+            "session-not-found",
+            "There is no session with this name. Create one with `POST /sessions`.",
+        )
 
     def capture(self) -> tuple[Snapshot, bool]:
-        """Saves, and tells whether that was skipped because there was nothing newer."""
+        """Saves the state. Also returns whether it skipped that because nothing had changed."""
         if self.ephemeral:
             raise Problem("capture-not-enabled", "An ephemeral Computer has no state to save.")
         computer = self.computer
@@ -149,7 +152,7 @@ class Sandbox(Record):
         return computer.snapshot, False
 
     def finish(self) -> None:
-        """Saves and stops working. The sandbox lingers until it is released."""
+        """Saves the state and ends all sessions. The sandbox remains until it is released."""
         self._save_at_end()
         self._shut_down()
 
@@ -183,7 +186,7 @@ class Sandbox(Record):
             self.release()
 
     def fail(self, reason: str, state: FailedState = "Failed") -> None:
-        """Loses what runs in it, without a save. It lingers until it is released."""
+        """Ends all sessions without a save. The sandbox remains until it is released."""
         self._end_sessions(lost=True)
         self.failure, self.failed_state = reason, state
         self._enter("failed")
@@ -201,14 +204,14 @@ class Sandbox(Record):
 
     def pause(self) -> None:
         if self.state != "running":
-            raise Problem("invalid-transition", "Only a running sandbox can pause.", status=409)
+            raise Problem("invalid-transition", "Only a running sandbox can be paused.", status=409)
         for session in self.sessions.values():
             session.interrupt_streams()
         self._enter("paused")
 
     def resume(self) -> None:
         if self.state != "paused":
-            raise Problem("invalid-transition", "Only a paused sandbox can resume.", status=409)
+            raise Problem("invalid-transition", "Only a paused sandbox can be resumed.", status=409)
         self._run()
 
     def _run(self) -> None:
@@ -258,10 +261,13 @@ class Sandbox(Record):
 
     def set_idle_timeout(self, idle_timeout: int) -> None:
         if not self.parent.options.lifecycle:
-            detail = "This project has no lifecycle policy. Choose the timeout at the next start."
+            detail = (
+                "This project has no lifecycle policy, so an idle timeout can't be changed. "
+                "Set `timeout` when you create the sandbox."
+            )
             raise Problem("invalid-transition", detail, status=409)
         if self.idle_timeout is None or self.state in ("failed", *STOPPED):
-            detail = "Only a live sandbox that was made with a `create_id` has an idle timeout."
+            detail = "Only a live sandbox that was created with a `create_id` has an idle timeout."
             raise Problem("invalid-transition", detail, status=409)
         if idle_timeout != self.idle_timeout:
             self.idle_timeout = idle_timeout

@@ -1,4 +1,4 @@
-"""A session's secrets, which are never stored, and their removal from text."""
+"""A session's secrets, and their redaction from text. Secrets are never written to storage."""
 
 import json
 import re
@@ -16,7 +16,7 @@ _RESERVED = ("PINE_", "AGENT_BROWSER_")
 
 
 class _Indexed(dict[str, str]):
-    """Names by value. A text is searched as fast for thousands of replaced values as for a few."""
+    """Maps secret values to names, with an index that keeps searches fast for thousands."""
 
     def __init__(self) -> None:
         self._by_length: dict[int, set[str]] = {}
@@ -38,13 +38,13 @@ class _Indexed(dict[str, str]):
 
 
 def layered(*parts: Mapping[str, str]) -> Mapping[str, str]:
-    """Their union, in which the first wins. It copies none, as one may hold thousands."""
+    """Combines the mappings without copying them, since they can be large. The first one wins."""
     filled: list[Any] = [part for part in parts if part]
     return ChainMap(*filled) if len(filled) > 1 else filled[0] if filled else {}
 
 
 def occurring_in(text: str, names_by_value: Mapping[str, str]) -> dict[str, str]:
-    """Those whose value the text holds."""
+    """Finds the secrets whose values appear in the text."""
     if isinstance(names_by_value, _Indexed):
         return names_by_value.occurring_in(text)
     if isinstance(names_by_value, ChainMap):
@@ -54,7 +54,7 @@ def occurring_in(text: str, names_by_value: Mapping[str, str]) -> dict[str, str]
 
 
 class Redaction:
-    """Replaces values by `$NAME`, and notes in `names` which ones it met."""
+    """Replaces secret values with `$NAME`, and records in `names` which ones it replaced."""
 
     def __init__(self, names_by_value: Mapping[str, str]) -> None:
         self._names_by_value = names_by_value
@@ -104,7 +104,7 @@ class Redaction:
         return text
 
     def everything(self, value: Any) -> Any:
-        """Redacts a caller's JSON value, whose keys and numbers can give a secret away too."""
+        """Redacts all of a JSON value, since its keys and numbers can also contain a secret."""
         if not self._names_by_value or value is None or isinstance(value, bool):
             return value
         if isinstance(value, dict):
@@ -129,12 +129,12 @@ class Secrets:
             if name.upper().startswith(_RESERVED):
                 raise invalid(f"secrets.{name}", f"must not start with {' or '.join(_RESERVED)}.")
             if not value or "\0" in value:
-                raise invalid(f"secrets.{name}", "must not be empty or hold a NUL character.")
+                raise invalid(f"secrets.{name}", "must not be empty or contain a NUL character.")
         merged = {**self.values, **added}
         if len(merged) > MAX_COUNT:
-            raise invalid("secrets", f"would pass the limit of {MAX_COUNT} per session.")
+            raise invalid("secrets", f"would exceed the limit of {MAX_COUNT} per session.")
         if sum(len(name) + len(value.encode()) for name, value in merged.items()) > MAX_BYTES:
-            raise invalid("secrets", "would pass the limit of 32 KiB per session.")
+            raise invalid("secrets", "would exceed the limit of 32 KiB per session.")
 
     def add(self, added: Mapping[str, str]) -> None:
         self.values.update(added)

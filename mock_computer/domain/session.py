@@ -1,3 +1,5 @@
+"""A session: one agent task, browser, shell and set of files in a sandbox."""
+
 from __future__ import annotations
 
 from collections.abc import Mapping
@@ -23,7 +25,7 @@ StoreAccess = Literal["none", "read_only", "read_write"]
 
 
 class NewAttachment(Record):
-    """One that the agent has yet to be told of. Its id is its name."""
+    """An attachment that the agent hasn't been told about yet. Its id is its file name."""
 
     id: str
     parent: Session
@@ -70,9 +72,15 @@ class Session(Record):
     ) -> Session:
         options, computer = sandbox.parent.options, sandbox.computer
         if name in sandbox.sessions:
-            raise Problem("session-name-taken", f"`{name}` exists. Use it, or pick another name.")
+            raise Problem(
+                "session-name-taken",
+                f"A session named `{name}` already exists. Use it, or choose another name.",
+            )
         if len(sandbox.sessions) >= options.max_sessions:
-            detail = f"This Computer has its {options.max_sessions} sessions. Destroy one first."
+            detail = (
+                f"This Computer has reached its limit on sessions ({options.max_sessions}). "
+                "Destroy one first."
+            )
             raise Problem("session-limit", detail)
         attempt = earlier_attempts = computer.uses_of("")
         while name is None or name in sandbox.sessions:
@@ -126,16 +134,19 @@ class Session(Record):
     def artifact(self, artifact_id: str) -> Artifact:
         if artifact := self.artifacts.get(artifact_id):
             return artifact
-        raise Problem("artifact-not-found", "This session has no such artifact. List them for ids.")
+        raise Problem(
+            "artifact-not-found",
+            "This session has no artifact with this id. `GET /artifacts` lists them.",
+        )
 
     def check_alive(self) -> None:
-        """For callers that waited for something since they looked the session up."""
+        """Call this after an `await`, because the session may have ended during it."""
         if self.removed:
             raise Problem("session-not-found", "The session ended during this request.")
 
     def check_agent_drives(self) -> None:
         if self.control.human:
-            detail = "A person holds control of this session. Try again once it is handed back."
+            detail = "A person has control of this session. Try again after they hand it back."
             raise Problem("control-not-held", detail)
 
     def check_not_busy(self) -> None:
@@ -149,7 +160,7 @@ class Session(Record):
         self.parent.note_activity()
 
     def add_secrets(self, added: Mapping[str, str]) -> None:
-        """It can fail, so it comes first in any change that it is a part of."""
+        """This can fail, so call it before any other part of a change."""
         if added:
             self.world.secrets_adding.emit(self, added)
             self.secrets.add(added)

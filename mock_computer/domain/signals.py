@@ -1,3 +1,5 @@
+"""Signals, through which the domain notifies the outer layers."""
+
 from collections.abc import Callable
 from typing import Generic, ParamSpec
 
@@ -5,7 +7,7 @@ P = ParamSpec("P")
 
 
 class Signal(Generic[P]):
-    """Calls its listeners, at once and in order. It is how the domain speaks to outer layers."""
+    """Calls its listeners synchronously, in the order in which they connected."""
 
     __slots__ = ("_listeners",)
 

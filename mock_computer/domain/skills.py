@@ -1,4 +1,4 @@
-"""A Computer's skills: Pine's own, and learned ones. A version's content never changes."""
+"""A Computer's built-in and learned skills. The content of a skill's version never changes."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ Status = Literal["pending", "active", "inactive", "deleted"]
 
 def not_a_route(name: str) -> str:
     if name in RESERVED_NAMES:
-        raise ValueError(f"can't be `{name}`, which is a route under /v1/skills")
+        raise ValueError(f"can't be `{name}`, because that is a route under /v1/skills")
     return name
 
 
@@ -74,13 +74,19 @@ class SkillShelf:
 
     def versions(self, name: str) -> list[SkillVersion]:
         if name not in self.by_name:
-            raise Problem("not-found", "There is no such skill. `/v1/skills/versions` lists them.")
+            raise Problem(
+                "not-found",
+                "There is no skill with this name. `GET /v1/skills/versions` lists them.",
+            )
         return self.by_name[name]
 
     def version(self, name: str, number: int) -> SkillVersion:
         versions = self.versions(name)
         if not 1 <= number <= len(versions):
-            raise Problem("not-found", f"This skill's versions are 1 to {len(versions)}.")
+            raise Problem(
+                "not-found",
+                f"This skill has no such version. Its versions are 1 to {len(versions)}.",
+            )
         return versions[number - 1]
 
     def active(self, name: str) -> SkillVersion:
@@ -113,7 +119,7 @@ class SkillShelf:
         )
 
     def switch(self, name: str, *, enabled: bool) -> bool:
-        """Tells whether that was a change."""
+        """Enables or disables a skill, and returns whether that changed anything."""
         changed = self.usable(name) != enabled
         if name in self.vendor:
             others = tuple(off for off in self._computer.disabled_vendor_skills if off != name)
@@ -126,7 +132,9 @@ class SkillShelf:
     def activate(self, name: str, number: int) -> SkillVersion:
         version = self.version(name, number)
         if name in self.vendor:
-            raise Problem("invalid-transition", "One of Pine's skills has this name. Use another.")
+            raise Problem(
+                "invalid-transition", "One of Pine's own skills has this name. Use another name."
+            )
         if version.status == "deleted":
             raise Problem("invalid-transition", "This version was deleted. Activate another.")
         if version.status != "active":

@@ -24,11 +24,14 @@ def check_path(path: str) -> str:
 
 
 def full() -> Problem:
-    return Problem("artifact-too-large", "The store has no room for this. Delete something first.")
+    return Problem(
+        "artifact-too-large",
+        "The artifact store has no room for this file. Delete other files first.",
+    )
 
 
 class Upload(Record):
-    """A resumable upload. Its file's length is its progress, and it becomes the object's bytes."""
+    """A resumable upload. Its file grows as bytes arrive, and then becomes the object's content."""
 
     id: str
     parent: Computer
@@ -66,7 +69,7 @@ class StoredObject(Record):
 
 
 class Link(Record):
-    """A public link to a path in the store. It dies with its sandbox."""
+    """A public link to a path in the store. It stops working when its sandbox ends."""
 
     id: str
     parent: Sandbox
@@ -91,7 +94,7 @@ class Store:
 
     def get(self, path: str) -> StoredObject:
         if path not in self.objects:
-            raise Problem("artifact-not-found", "The store has no such file. List it to see them.")
+            raise Problem("artifact-not-found", "The artifact store has no file at this path.")
         return self.objects[path]
 
     @property
@@ -103,7 +106,7 @@ class Store:
         return self.used < self.limit
 
     def room_for(self, path: str) -> int:
-        """As at Pine, the write that fills a store may overshoot a small limit."""
+        """As at Pine, the write that fills a store may exceed a small limit."""
         free = max(self.limit, LIMIT_BYTES) - self.used if self.writable else 0
         replaced = self.objects.get(path)
         return free + (replaced.size if replaced else 0)

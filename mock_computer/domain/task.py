@@ -1,4 +1,4 @@
-"""A session's agent task: its memory, its one event log and all the work it was given."""
+"""A session's agent task, which holds its memory, its event log and all its work."""
 
 from __future__ import annotations
 
@@ -44,7 +44,10 @@ class Run:
         session.secrets.check(self.secrets)
         for name in self.skills:
             if not session.parent.computer.skills.usable(name):
-                reason = f"names `{name}`, which isn't active or isn't enabled. Make it both first."
+                reason = (
+                    f"names `{name}`, which isn't active or isn't enabled. "
+                    "Activate and enable the skill first."
+                )
                 raise invalid("skills", reason)
 
     def check_state(self, session: Session) -> None:
@@ -80,10 +83,13 @@ class Task(Record):
 
     @staticmethod
     def of(session: Session, generation: Generation) -> Task | None:
-        """The session's task, if it has ever run. Its first run fixed the generation."""
+        """Returns the session's task, if any. The first run decides between `/v1` and `/v2`."""
         task = session.task
         if task and task.generation != generation:
-            detail = f"This task began on /v{task.generation}. Stay there, or use a new session."
+            detail = (
+                f"This session's task began on /v{task.generation}. "
+                "Keep using those routes, or create a new session."
+            )
             raise Problem("stale-task", detail)
         return task
 
@@ -91,7 +97,7 @@ class Task(Record):
     def required(session: Session, generation: Generation) -> Task:
         if task := Task.of(session, generation):
             return task
-        raise Problem("task-not-found", "This session has never run. Send a `run` first.")
+        raise Problem("task-not-found", "This session has no task yet. Send a `run` first.")
 
     @classmethod
     def admit(cls, session: Session, run: Run, scenario: str) -> Work:
@@ -124,7 +130,7 @@ class Task(Record):
 
     @property
     def questions_end_turns(self) -> bool:
-        """The one difference that the generations make to the rules."""
+        """A question ends a turn on `/v2`, and pauses it on `/v1`."""
         return self.generation == 2
 
     @property
@@ -182,7 +188,7 @@ class Task(Record):
         work.update()
 
     def append(self, fact: Fact, redaction: Redaction | None = None) -> None:
-        """It belongs to the turn in progress, unless it names one that has ended."""
+        """Logs a fact under the current turn, unless the fact names an earlier one."""
         if fact.kind in _UNSEEN[self.generation]:
             return
         control, work = self.parent.control, self.works[-1]

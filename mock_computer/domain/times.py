@@ -1,4 +1,4 @@
-"""Times are Unix milliseconds and durations are milliseconds, until they meet a person."""
+"""Parses and formats times and durations. Internally, both are in milliseconds."""
 
 import re
 import time

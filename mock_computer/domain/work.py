@@ -1,9 +1,9 @@
-"""One piece of work, from a run to its ending, as a list of legs split at each question.
+"""All that the agent does for one run. Each question splits the work into another leg.
 
-A `/v1` turn is the whole work, and a `/v2` turn is one leg. Ending takes two steps: `stop` says
-that it must end, and whoever plays it then collects its files and calls `finish`.
+A `/v1` turn is the whole work, and a `/v2` turn is one leg. Work ends in two steps. First, `stop`
+marks it as ending. Then its player collects the files and calls `finish`.
 
-Each move first looks itself up in `work_states`, so an illegal one raises before anything changes.
+Each transition is checked against `work_states` first, so an illegal one changes nothing.
 """
 
 from __future__ import annotations
@@ -108,7 +108,7 @@ class Work(Record):
 
     @property
     def stopping(self) -> Ending | None:
-        """The ending that it is on its way to."""
+        """The ending that was requested, while the work is still stopping."""
         return self.ending if self.state in ("stopping", "stopping_before_start") else None
 
     @property
@@ -117,7 +117,7 @@ class Work(Record):
 
     @property
     def under_way(self) -> bool:
-        """Whether a turn is in progress that has got past its start."""
+        """Whether a turn has started and is still in progress."""
         return self.state in ("running", "paused_at_question", "stopping")
 
     @property
@@ -127,7 +127,7 @@ class Work(Record):
 
     @property
     def usage(self) -> Usage:
-        """Of the current turn, so far."""
+        """The usage of the current turn so far."""
         if self.leg.result:
             return self.leg.result.usage
         now = self.clock.now()
@@ -170,7 +170,7 @@ class Work(Record):
         self._log_running()
 
     def report(self, kind: ActionKind, texts: dict[str, Any], /, **structure: object) -> None:
-        """Logs something that the agent did. Secrets are removed from `texts` alone."""
+        """Logs an action of the agent. Secrets are redacted only from `texts`."""
         self.state = state_after(self.state, "act")
         redaction = None
         if (secrets := self.session.secrets).names_by_value:
@@ -240,7 +240,7 @@ class Work(Record):
         return (self._last_secrets or self.session.secrets).redaction()
 
     def update(self) -> None:
-        """Runs or halts the time budget to suit the state, and tells those who wait on the work."""
+        """Starts or stops the time budget to match the state, and notifies waiters."""
         now = self.clock.now()
         self.active_ms = self._active_until(now)
         if self.state == "running" and not self.session.control.human:

@@ -1,4 +1,4 @@
-"""The states of a piece of work, and every move between them."""
+"""The states of a piece of work, and the transitions between them."""
 
 from typing import Literal
 
@@ -32,7 +32,7 @@ TRANSITIONS: dict[WorkState, dict[Move, WorkState]] = {
 
 
 class IllegalMove(Exception):
-    """A bug. What a client may not do is refused with a Problem before it gets this far."""
+    """A bug in the mock. An invalid request raises a Problem before it gets this far."""
 
 
 def state_after(state: WorkState, move: Move) -> WorkState:

@@ -162,7 +162,7 @@ CUT_PICTURE = base64.b64encode(b"P5 4 4 255 only half").decode()  # its header i
         *(({"write": {"path": path, "text": ""}}, "`path` is blank") for path in ("", " ")),
         *(({"write": {"path": path, "text": ""}}, "a folder") for path in (".", "a/", "a/.")),
         ({"write": {"path": "a" * 300, "text": ""}}, "too long"),
-        ({"repeat": 2, "steps": [{"download": {"filename": "a/b", "text": ""}}]}, "Give one file"),
+        ({"repeat": 2, "steps": [{"download": {"filename": "a/b", "text": ""}}]}, "Send one file"),
         ({"screenshot": {"base64": "AAAA"}}, "`base64` gives a file that isn't a picture"),
         ({"screenshot": {"base64": CUT_PICTURE}}, "`base64` gives a file that isn't a picture"),
         ({"finish": {"terminal_reason": "complete"}}, "Did you mean `completed`"),

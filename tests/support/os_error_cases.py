@@ -78,7 +78,7 @@ def turn(session, scenario):
         result = events[-1]["payload"]
         if result["terminal_reason"] == "error":
             assert any(reason in result["summary"] for reason in REASONS), result
-            assert "machine refused" in result["summary"]
+            assert "operating system call failed" in result["summary"]
             delivered = [a for a in session.artifacts() if a["created_by"] == "agent"]
             assert len(delivered) == len(result["artifacts"])
             raise TurnFailed
