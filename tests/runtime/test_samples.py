@@ -105,3 +105,12 @@ def test_the_flags_of_format_1_become_states(tmp_path):
         findings = dict(sessions["stopping"].work.stopping.findings)
         assert math.isnan(findings.pop("nan"))
         assert findings == {"odd": [math.inf, 2**70, "\ud800"]}
+
+
+def test_format_2_gets_the_defaults_of_what_format_3_added(tmp_path):
+    unpack(SAMPLES / "format-2", tmp_path)
+    for _ in range(2):
+        sandbox = load(tmp_path).tokens["ct_local"]
+        added = sandbox.failed_state, sandbox.stop_id, sandbox.next_save_fails
+        assert added == ("Failed", None, False)
+        assert sandbox.parent.options.generations == ("v1", "v2")
