@@ -108,6 +108,7 @@ def lines(events):
         as_sse(turn()) + 'data: {"type": "ping"}\n\n' + as_sse(turn()),
         as_sse(turn()) + 'id: 4\ndata: {"type": "usa',
         as_sse(turn()).replace("\n\n", "\n").replace(": ka", "data: ping"),
+        f"```json\n{lines(turn())}```\n",
         json.dumps(turn()),
         "HTTP/1.1 200 OK\r\n\r\n" + json.dumps({"events": turn()}),
         "# Monday's capture\n" + lines(turn()),

@@ -57,6 +57,7 @@ def json_values(text: str) -> Iterator[tuple[int, Any]]:
     """Yields each JSON value with its line. Other lines, such as HTTP headers, are skipped."""
     lines = re.split(r"\r\n?|\n", _COLOR.sub("", text))
     lines = [_LOG_PREFIX.sub("", line).lstrip() for line in lines]
+    lines = ["" if line.startswith("```") else line for line in lines]  # copied from Markdown
     if any(line.startswith("data:") for line in lines):
         return _stream_values(lines)
     data = list(dropwhile(lambda line: not line.startswith(("{", "[")), lines))
