@@ -14,7 +14,7 @@ from mock_computer.domain.times import rfc3339
 from mock_computer.domain.work import Work
 from mock_computer.faults.rule import FaultRule
 from mock_computer.scenario.library import admit
-from mock_computer.scenario.matching import Selection
+from mock_computer.scenario.matching import SelectedScenario
 from mock_computer.web.bodies import Body, Count, Text
 from mock_computer.web.call import Call
 
@@ -116,13 +116,13 @@ def file_refs(result: Result) -> list[FileRef | StoredFileRef]:
     return [*delivered, *stored]
 
 
-def _admit(call: Call, run: Run, selected: Selection | Problem) -> Selection:
+def _admit(call: Call, run: Run, selected: SelectedScenario | Problem) -> SelectedScenario:
     selection = admit(call.agent_session, run, selected)
     call.check_can_arm(selection.scenario.faults, f"The scenario `{selection.scenario.name}`")
     return selection
 
 
-async def _select(call: Call, run: Run) -> Selection | Problem:
+async def _select(call: Call, run: Run) -> SelectedScenario | Problem:
     selected = await call.services.library.select(call.agent_session, run)
     check_again(call)
     return selected

@@ -20,7 +20,7 @@ from mock_computer.runtime.sharing import aside_if
 from mock_computer.scenario import folders, matching
 from mock_computer.scenario.language.goals import TAG as TAG
 from mock_computer.scenario.language.loader import Scenario, ScenarioError, load
-from mock_computer.scenario.matching import Selection
+from mock_computer.scenario.matching import SelectedScenario
 
 log = logging.getLogger("mock_computer")
 
@@ -74,12 +74,12 @@ class Library:
             raise Problem("not-found", f"No scenario of that name was added here. {hint}")
         project.scenarios[name].remove()
 
-    async def admissible(self, session: Session, run: Run) -> Selection:
+    async def admissible(self, session: Session, run: Run) -> SelectedScenario:
         selected = await self.select(session, run)
         session.check_alive()
         return admit(session, run, selected)
 
-    async def select(self, session: Session, run: Run) -> Selection | Problem:
+    async def select(self, session: Session, run: Run) -> SelectedScenario | Problem:
         """Returns a refusal instead of raising it, because `admit` may find an earlier one."""
         project = session.project
         await self.load(project)
@@ -93,12 +93,12 @@ class Library:
             scenario = self._named(project, "live") or _bundled()["live"]
         else:
             return await self._match(session, run)
-        return await matching.search(scenario, run.goal) or Selection(scenario)
+        return await matching.search(scenario, run.goal) or SelectedScenario(scenario)
 
-    async def _match(self, session: Session, run: Run) -> Selection | Problem:
+    async def _match(self, session: Session, run: Run) -> SelectedScenario | Problem:
         project = session.project
         found = await matching.first_match(self._visible(project), session, run)
-        if isinstance(found, Selection):
+        if isinstance(found, SelectedScenario):
             return found
         if project.options.unmatched == "error":
             advice = "Add a scenario, or name one in the goal with [scenario:NAME]."
@@ -106,7 +106,7 @@ class Library:
             return Problem("action-not-implemented", f"{reason} {advice}")
         reason = await matching.explain(found, run, 1) if log.isEnabledFor(logging.INFO) else ""
         default = self._named(project, "default") or _bundled()["default"]
-        selection = await matching.search(default, run.goal) or Selection(default)
+        selection = await matching.search(default, run.goal) or SelectedScenario(default)
         return replace(selection, fallback_reason=reason)
 
     def include(self, paths: Sequence[Path]) -> None:
@@ -152,10 +152,10 @@ class Library:
                 yield scenario
 
 
-def admit(session: Session, run: Run, selected: Selection | Problem) -> Selection:
+def admit(session: Session, run: Run, selected: SelectedScenario | Problem) -> SelectedScenario:
     """Makes every check of a run, in Pine's order: its fields first, then the state."""
     run.check_fields(session)
-    if isinstance(selected, Selection) or selected.slug != "invalid-field":
+    if isinstance(selected, SelectedScenario) or selected.slug != "invalid-field":
         run.check_state(session)
     if isinstance(selected, Problem):
         raise selected

@@ -21,18 +21,18 @@ Miss = tuple[Scenario, list[str]]
 
 
 @dataclass(frozen=True, slots=True)
-class Selection:
+class SelectedScenario:
     scenario: Scenario
     groups: dict[str, str] = field(default_factory=dict)  # what `goal_regex` captured
     pattern_timed_out: bool = False  # the turn then fails
     fallback_reason: str = ""  # why `default` was selected, for the log
 
 
-async def search(scenario: Scenario, goal: str) -> Selection | None:
+async def search(scenario: Scenario, goal: str) -> SelectedScenario | None:
     """Selects the scenario, unless it has a `goal_regex` that isn't found in the goal."""
     match = scenario.script.match
     if not (match and (pattern := match.goal_regex)):
-        return Selection(scenario)
+        return SelectedScenario(scenario)
     try:
         found = await within(
             PATTERN_SECONDS,
@@ -40,13 +40,13 @@ async def search(scenario: Scenario, goal: str) -> Selection | None:
             lambda limit: pattern.search(goal, timeout=limit, concurrent=limit == PATTERN_SECONDS),
         )
     except TimeoutError:
-        return Selection(scenario, pattern_timed_out=True)
-    return Selection(scenario, found.groupdict("")) if found else None
+        return SelectedScenario(scenario, pattern_timed_out=True)
+    return SelectedScenario(scenario, found.groupdict("")) if found else None
 
 
 async def first_match(
     scenarios: Iterable[Scenario], session: Session, run: Run
-) -> Selection | list[Miss]:
+) -> SelectedScenario | list[Miss]:
     """Returns the first scenario that matches. If none does, returns why each one doesn't."""
     candidates = [(each, each.script.match) for each in scenarios if each.script.match]
     folded, whole = run.goal.casefold(), normalized(run.goal)

@@ -19,7 +19,7 @@ from mock_computer.domain.work import Work
 from mock_computer.runtime.machine import Machine
 from mock_computer.scenario.language.steps import Outcome, Step
 from mock_computer.scenario.language.templates import RenderError
-from mock_computer.scenario.matching import PATTERN_SECONDS, Selection
+from mock_computer.scenario.matching import PATTERN_SECONDS, SelectedScenario
 from mock_computer.scenario.playing import actions, live_steps
 from mock_computer.scenario.playing.context import Place, StepContext
 from mock_computer.scenario.playing.results import ResultBuilder
@@ -43,7 +43,7 @@ class _LimitError(Exception):
 
 
 class Playback:
-    def __init__(self, machine: Machine, work: Work, run: Run, selection: Selection) -> None:
+    def __init__(self, machine: Machine, work: Work, run: Run, selection: SelectedScenario) -> None:
         self.context = StepContext(machine, work, run, selection.groups)
         self.work = work
         self.waiter = self.context.waiter

@@ -16,7 +16,7 @@ from mock_computer.wording import printable
 
 if TYPE_CHECKING:
     from mock_computer.runtime.machine import Machine
-    from mock_computer.scenario.matching import Selection
+    from mock_computer.scenario.matching import SelectedScenario
     from mock_computer.scenario.playing.playback import Playback
 
 log = logging.getLogger("mock_computer")
@@ -28,7 +28,7 @@ class ScenarioPlayer:
         self._machine = machine
         self._playing: set[asyncio.Task[None]] = set()
 
-    def start(self, session: Session, run: Run, selection: Selection) -> Work:
+    def start(self, session: Session, run: Run, selection: SelectedScenario) -> Work:
         """Starts a run that has passed its checks. The first step plays once the caller awaits."""
         from mock_computer.scenario.playing.playback import Playback  # slow to import
 
