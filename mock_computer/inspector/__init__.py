@@ -1,1 +1,1 @@
-"""The inspector's pages and private routes. Looking through them changes nothing."""
+"""The inspector: a web page, and the private routes that it calls."""

@@ -1,4 +1,8 @@
-"""What a person does from the inspector. Only a run that has faults is a client's request."""
+"""The routes behind the page's buttons.
+
+They change the state directly, so they aren't journaled. The exception is a scenario with faults,
+which `http_client` runs over HTTP.
+"""
 
 import asyncio
 from typing import Literal
@@ -9,6 +13,9 @@ from mock_computer.domain.events import Controller
 from mock_computer.domain.problems import Problem, invalid
 from mock_computer.domain.session import Session
 from mock_computer.domain.task import Run
+from mock_computer.domain.work import Work
+from mock_computer.faults.armed import ArmedFault
+from mock_computer.history.requests import RequestEntry
 from mock_computer.inspector.addressing import (
     HISTORY,
     SESSION,
@@ -18,8 +25,8 @@ from mock_computer.inspector.addressing import (
 )
 from mock_computer.inspector.overview import usable_sandboxes
 from mock_computer.inspector.places import Place, place_of
+from mock_computer.scenario.language.goals import TAG
 from mock_computer.scenario.language.loader import Scenario
-from mock_computer.scenario.library import TAG
 from mock_computer.web.bodies import Text
 from mock_computer.web.call import Call
 from mock_computer.web.guards import ADMIN
@@ -28,7 +35,7 @@ from mock_computer.web.routing import Routes
 routes = Routes("", ADMIN)
 
 
-class Goal(AdminBody):
+class RunAction(AdminBody):
     text: str
     generation: Literal[1, 2]
     scenario: str = ""
@@ -36,7 +43,7 @@ class Goal(AdminBody):
     def tagged(self) -> str:
         tag = TAG.search(self.text)
         if tag and self.scenario not in ("", tag[1].strip()):
-            detail = f"The goal has `{tag[0]}`, and `{self.scenario}` is picked. Drop one of them."
+            detail = f"The goal has `{tag[0]}`, and `{self.scenario}` is picked. Remove one."
             raise Problem("invalid-field", detail)
         picked = f" [scenario:{self.scenario}]" if self.scenario and not tag else ""
         if not (goal := f"{self.text}{picked}".strip()):
@@ -44,29 +51,29 @@ class Goal(AdminBody):
         return goal
 
 
-class Following(AdminBody):
+class FollowAction(AdminBody):
     after: int
 
 
-class NewSession(AdminBody):
-    sandbox_id: str | None = None  # that it would like
+class CreateSessionAction(AdminBody):
+    sandbox_id: str | None = None  # used if it is still running
 
 
-class Pinned(AdminBody):
-    """The page may lag, and must not act on a turn that its reader hasn't seen."""
+class TurnAction(AdminBody):
+    """Names the turn, because the page may lag and must not act on a later one."""
 
     turn_id: Text
 
 
-class Steer(Pinned):
+class SteerAction(TurnAction):
     text: Text
 
 
-class Answer(Steer):
+class AnswerAction(SteerAction):
     question_id: Text
 
 
-class Handover(AdminBody):
+class ControlAction(AdminBody):
     controller: Controller
 
 
@@ -77,12 +84,18 @@ def _running_session(call: Call) -> Session:
     return session
 
 
+def _named_work(session: Session, turn_id: str) -> Work:
+    if session.work is None or session.work.turn_id != turn_id:
+        raise Problem("stale-turn", "That turn has already ended.")
+    return session.work
+
+
 def _on_v2(session: Session) -> bool:
     return session.task is not None and session.task.generation == 2
 
 
 @routes.add(f"POST {HISTORY}/sessions", "admin.internal.create", status=201, documented=False)
-async def create_session(call: Call, body: NewSession) -> Place:
+async def create_session(call: Call, body: CreateSessionAction) -> Place:
     observer, usable = named_observer(call), usable_sandboxes(required_project(call))
     if not usable:
         raise Problem("computer-stopped", "No Computer is running. Reset the project to get one.")
@@ -99,7 +112,7 @@ async def remove_fault(call: Call, fault: int) -> None:
 
 
 @routes.add(f"POST {SESSION}/run", "admin.internal.run", documented=False)
-async def run(call: Call, body: Goal) -> dict[str, int | None]:
+async def run(call: Call, body: RunAction) -> dict[str, int | None]:
     """Says after which event to `follow`, if the scenario has faults for the stream."""
     session, wanted = _running_session(call), Run(body.generation, body.tagged())
     selection = await call.services.library.admissible(session, wanted)
@@ -112,7 +125,7 @@ async def run(call: Call, body: Goal) -> dict[str, int | None]:
 
 
 async def _run_as_a_client(call: Call, session: Session, run: Run, scenario: Scenario) -> None:
-    from mock_computer.inspector import stand_in  # it brings httpx
+    from mock_computer.inspector import http_client  # it brings httpx
 
     if not call.reply.on_own_socket:
         detail = "Under another ASGI server, only your own client can run a scenario with faults."
@@ -120,34 +133,44 @@ async def _run_as_a_client(call: Call, session: Session, run: Run, scenario: Sce
     observer = named_observer(call)
     earlier = observer.recorder.sessions[session].requests_by_operation.get("agent.run")
     last = earlier[-1] if earlier else None
-    # A person expects the faults each time, unless this is the second try at a run that they lost.
-    resent = last and last.fault and not last.took_effect
-    if not (resent or any(armed.owner is session for armed in observer.history.faults.unspent)):
+    faults = observer.history.faults
+    own = [each for each in faults.all if (each.owner, each.scenario) == (session, scenario.name)]
+    if not any(_spans_runs(armed, last) for armed in own):  # then this run gets its faults afresh
+        faults.remove(own.__contains__)
         session.armed_scenarios.discard(scenario.name)
     look = last is not None and last.is_indefinite
-    await stand_in.run(call, session, run.generation, run.goal, look=look)
+    await http_client.run(call, session, run, scenario.name, look=look)
+
+
+def _spans_runs(armed: ArmedFault, last_run: RequestEntry | None) -> bool:
+    """Whether the fault lost the last `run`, which is now resent, or waits for a later one."""
+    if last_run and last_run.fault is armed.rule and not last_run.took_effect:
+        return True
+    return armed.rule.covers("agent.run") and not (armed.is_spent or armed.struck)
 
 
 @routes.add(f"POST {SESSION}/follow", "admin.internal.follow", status=204, documented=False)
-async def follow(call: Call, body: Following) -> None:
+async def follow(call: Call, body: FollowAction) -> None:
     """Reads the event stream as a client, for as long as the page waits."""
-    from mock_computer.inspector import stand_in
+    from mock_computer.inspector import http_client
 
     session = _running_session(call)
-    if not (session.task and call.reply.on_own_socket):
+    if not ((task := session.task) and task.works and call.reply.on_own_socket):
         raise Problem("task-not-found", "This session has no run to follow.")
-    reading = stand_in.follow(call, session, session.task.generation, body.after)
+    reading = http_client.follow(
+        call, session, task.generation, task.works[-1].scenario, body.after
+    )
     tasks = [asyncio.create_task(reading), asyncio.create_task(call.reply.linger())]
     try:
         await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
     finally:
-        for task in tasks:
-            task.cancel()
+        for each in tasks:
+            each.cancel()
         await asyncio.wait(tasks)
 
 
 @routes.add(f"POST {SESSION}/steer", "admin.internal.steer", status=204, documented=False)
-async def steer(call: Call, body: Steer) -> None:
+async def steer(call: Call, body: SteerAction) -> None:
     session = _running_session(call)
     if _on_v2(session):
         calls_v2.steer(session, body.turn_id, body.text, {})
@@ -156,7 +179,7 @@ async def steer(call: Call, body: Steer) -> None:
 
 
 @routes.add(f"POST {SESSION}/answer", "admin.internal.answer", status=204, documented=False)
-async def answer(call: Call, body: Answer) -> None:
+async def answer(call: Call, body: AnswerAction) -> None:
     session = _running_session(call)
     if _on_v2(session):
         calls_v2.answer(session, body.turn_id, body.text, {})
@@ -165,16 +188,28 @@ async def answer(call: Call, body: Answer) -> None:
 
 
 @routes.add(f"POST {SESSION}/cancel", "admin.internal.cancel", status=204, documented=False)
-async def cancel(call: Call, body: Pinned) -> None:
+async def cancel(call: Call, body: TurnAction) -> None:
     session = _running_session(call)
-    if session.work is None or session.work.turn_id != body.turn_id:
-        raise Problem("stale-turn", "That turn has ended already.")
+    _named_work(session, body.turn_id)
     if _on_v2(session):
         calls_v2.cancel(session, body.turn_id)
     else:
         calls_v1.cancel(session)
 
 
+@routes.add(f"POST {SESSION}/skip", "admin.internal.skip", status=204, documented=False)
+async def skip_wait(call: Call, body: TurnAction) -> None:
+    """Advances the project's clock until the turn's wait ends, or until the turn does."""
+    session = required_session(call)
+    work, clock = _named_work(session, body.turn_id), session.clock
+    driver, wait_ends = call.machine.clock_driver(session.project), work.awaited_moment
+    # One deadline at a time, because any of them may end the turn.
+    while wait_ends is not None and work.awaited_moment == wait_ends and not work.ending:
+        if (deadline := clock.next_deadline()) is None or deadline > wait_ends:
+            break
+        await driver.advance(max(deadline - clock.now(), 0))
+
+
 @routes.add(f"POST {SESSION}/control", "admin.internal.control", status=204, documented=False)
-async def control(call: Call, body: Handover) -> None:
+async def control(call: Call, body: ControlAction) -> None:
     _running_session(call).control.update("user_click", body.controller)

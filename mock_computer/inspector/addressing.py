@@ -1,10 +1,12 @@
-"""How the inspector's routes name things: by history and session number, which never recur."""
+"""Finds what a route's path names. Paths use history ids and session numbers, which are unique."""
 
 from mock_computer.domain.problems import Problem
 from mock_computer.domain.project import Project
-from mock_computer.domain.secrets import Redaction
+from mock_computer.domain.secrets import Redaction, layered
 from mock_computer.domain.session import Session
 from mock_computer.history.entries import SessionEntry
+from mock_computer.history.masking import Masking
+from mock_computer.history.requests import RequestEntry
 from mock_computer.observers import Observer, Observers
 from mock_computer.web.call import Call
 
@@ -16,7 +18,7 @@ def named_observer(call: Call) -> Observer:
     for observer in Observers.of(call).readable():
         if observer.history.id == call.path_params["history"]:
             return observer
-    raise Problem("not-found", "This project's history isn't kept any more.")
+    raise Problem("not-found", "The server no longer keeps this project's history.")
 
 
 def named_entry(call: Call, observer: Observer) -> SessionEntry:
@@ -24,7 +26,7 @@ def named_entry(call: Call, observer: Observer) -> SessionEntry:
     for entry in observer.history.sessions.values():
         if str(entry.number) == number:
             return entry
-    raise Problem("session-not-found", "This session isn't kept any more.")
+    raise Problem("session-not-found", "The server no longer keeps this session.")
 
 
 def live_project(call: Call, observer: Observer) -> Project | None:
@@ -50,13 +52,13 @@ def required_session(call: Call) -> Session:
     raise Problem("session-not-found", "This session has ended.")
 
 
-def secrets_in(observer: Observer, entry: SessionEntry | None) -> dict[str, str]:
-    """Names by value, of all that the session ever held."""
-    if entry is None:
-        return {}
-    session = live_session(observer, entry)
-    return entry.names_by_secret | (session.secrets.names_by_value if session else {})
+def redaction_in(session: SessionEntry) -> Redaction:
+    """Covers every secret that the session ever held."""
+    return Redaction(session.names_by_secret)
 
 
-def redaction_in(observer: Observer, entry: SessionEntry | None) -> Redaction:
-    return Redaction(secrets_in(observer, entry))
+def masking_for(call: Call, request: RequestEntry) -> Masking:
+    """Also covers values that became secrets of the session after the request."""
+    known_then = request.raw.names_by_secret if request.raw else {}
+    known_now = request.session.names_by_secret if request.session else {}
+    return Masking(layered(known_now, known_then), call.world.api_key, clips=False)

@@ -1,9 +1,12 @@
+"""All of the inspector's routes."""
+
 from mock_computer.inspector import (
     actions,
     details,
     feed,
     files,
     findings,
+    incidents,
     overview,
     pages,
     vocabulary,
@@ -18,4 +21,5 @@ ROUTES = (
     findings.routes,
     files.routes,
     actions.routes,
+    incidents.routes,
 )

@@ -1,4 +1,4 @@
-"""A request as a curl command. Its credentials become shell variables."""
+"""Formats a request as a curl command, with shell variables for its credentials."""
 
 import shlex
 from urllib.parse import urlencode

@@ -1,4 +1,4 @@
-"""Why a request went as it did, in sentences."""
+"""Explains in sentences why a request got its response."""
 
 from collections.abc import Iterator
 
@@ -12,26 +12,26 @@ def explain(entry: RequestEntry, masking: Masking) -> Iterator[str]:
         yield from _fault(entry)
     elif rule:
         why = f": {rule.idle_when}" if rule.idle_when and not handling.problem else ""
-        yield f"The fault `{rule.effect}` took this request and changed nothing{why}."
+        yield f"The fault `{rule.effect}` matched this request and changed nothing{why}."
     if handling.problem:
         yield f"Refused as `{handling.problem}`: {masking.text(handling.detail)}"
     if handling.interrupted:
         yield "The Computer ended this stream early."
     elif entry.outcome == "lost" and not entry.fault:
-        yield "The connection ended before the client had the whole answer."
+        yield "The connection ended before the client received the whole response."
     if handling.scenario:
-        yield f"It selected the scenario `{handling.scenario}`."
+        yield f"The request selected the scenario `{handling.scenario}`."
 
 
 def _fault(entry: RequestEntry) -> Iterator[str]:
     rule, handling = entry.rule, entry.handling
     assert rule
-    verb = "struck it" if handling.fault_fired else "is set to strike it"
+    verb = "was injected" if handling.fault_fired else "will be injected"
     yield f"The fault `{rule.effect}` {verb}. {type(rule).__doc__}"
     if not entry.delivery.broken_by_fault:
         return
     if handling.status is None:
         yield "The request never reached the Computer."
     elif handling.status != entry.delivery.status:
-        done = "carried it out and " if entry.took_effect else ""
-        yield f"The Computer {done}answered {handling.status}, which the client never saw."
+        done = "carried out the request and " if entry.took_effect else ""
+        yield f"The Computer {done}responded with {handling.status}. The client never saw that."

@@ -1,4 +1,4 @@
-"""A session's files and artifacts. Bytes leave as opaque downloads, whatever their name claims."""
+"""Lists and serves a session's files and artifacts, always as `application/octet-stream`."""
 
 import stat
 from itertools import islice
@@ -27,7 +27,7 @@ _LISTED = 500
 
 
 def _remains(session: SessionEntry) -> dict[str, Any]:
-    """Of a session that has ended."""
+    """The listing of a session that has ended."""
     artifacts = [
         {
             "id": artifact.id,
@@ -56,6 +56,8 @@ async def listing(call: Call, path: str = "") -> dict[str, Any]:
                 "is_dir": stat.S_ISDIR(entry.status.st_mode),
                 "size": entry.status.st_size,
                 "content_type": content_type_of(entry.path),
+                # Changes with every write, even one that keeps the size and modification time.
+                "version": f"{entry.status.st_ino}.{entry.status.st_ctime_ns}",
             }
             for entry in entries[:_LISTED]
         ],

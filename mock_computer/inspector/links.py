@@ -1,4 +1,4 @@
-"""Addresses of the page's views. `static/address.js` reads them."""
+"""Builds URLs of the page's views. `static/address.js` parses them."""
 
 from urllib.parse import quote, urlencode
 

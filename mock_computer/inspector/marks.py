@@ -1,4 +1,4 @@
-"""Rows for what is neither a request nor an event: incidents, and the ends of things."""
+"""Timeline rows for incidents, and for the end of a question, a session or a sandbox."""
 
 from collections.abc import Iterator
 
@@ -30,7 +30,7 @@ def session_marks(history: History, session: SessionEntry, since: float) -> Iter
             text = f"The question of turn {work.number} was {work.unanswered}. /v2 sends no event."
             after = event_id_before(session, work.positions.stop)
             row = _mark(f"question{work.number}", work.ended, "question", work.unanswered, text)
-            yield row | {"after_event": after}
+            yield row | {"after_event": after, "trouble": True}
     if session.ended is not None:
         at_end = {"after_event": event_id_before(session, len(session.facts))}
         if session.ended >= since:
@@ -53,7 +53,8 @@ def _mark(key: str, moment: float, subject: str, label: str, text: str) -> Row:
 
 def _incident(incident: IncidentEntry) -> Row:
     key, text = f"incident{incident.moment * 1e6:.0f}", INCIDENTS[incident.kind]
-    return _mark(key, incident.moment, "incident", incident.kind, text) | {"at": incident.at}
+    row = _mark(key, incident.moment, "incident", incident.kind, text)
+    return row | {"at": incident.at, "trouble": True}
 
 
 def _session_end(session: SessionEntry, moment: float) -> Row:

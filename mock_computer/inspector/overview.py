@@ -1,12 +1,14 @@
-"""The projects that can be shown, the state of one, and what its sessions are waiting for."""
+"""The list of projects, and the status of one project or session."""
 
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from mock_computer import __version__
 from mock_computer.domain.project import Project
 from mock_computer.domain.sandbox import Sandbox
 from mock_computer.domain.session import Session
 from mock_computer.domain.work import Work
+from mock_computer.findings import Finding
 from mock_computer.history.entries import SessionEntry
 from mock_computer.inspector import places
 from mock_computer.inspector.addressing import (
@@ -15,13 +17,15 @@ from mock_computer.inspector.addressing import (
     live_session,
     named_observer,
 )
-from mock_computer.inspector.findings import findings_of, linked
+from mock_computer.inspector.findings import finding_view, findings_of
 from mock_computer.observers import UNKNOWN_PROJECT, Observer, Observers
 from mock_computer.web.call import Call
 from mock_computer.web.guards import ADMIN
 from mock_computer.web.routing import Routes
 
 routes = Routes("", ADMIN)
+# The page asks twice a second, and the audit of a project that has ended no longer changes.
+_final_audits: WeakKeyDictionary[Observer, list[Finding]] = WeakKeyDictionary()
 
 
 def _is_played_live(observer: Observer, entry: SessionEntry) -> bool:
@@ -91,19 +95,35 @@ def session_status(observer: Observer, entry: SessionEntry) -> dict[str, Any]:
 
 def _project_state(call: Call, observer: Observer) -> str:
     if observer.project_id == UNKNOWN_PROJECT:
-        return "strangers"
+        return "unattributed"
     if live_project(call, observer):
         return "live"
     return "reset" if observer.project_id in call.world.projects else "deleted"
 
 
+def _counted(findings: list[Finding]) -> dict[str, int]:
+    errors = sum(finding.severity == "error" for finding in findings)
+    return {"findings": len(findings), "errors": errors}
+
+
+def _outcome(observer: Observer) -> dict[str, Any]:
+    """How a project that has ended went."""
+    if observer not in _final_audits:
+        _final_audits[observer] = observer.audit.findings()
+    verdict = observer.test_report and observer.test_report.outcome
+    return {"verdict": verdict, **_counted(observer.pinned + _final_audits[observer])}
+
+
 def _listed(call: Call, observer: Observer, *, with_ended: bool) -> dict[str, Any]:
     live = {entry: session for session, entry in observer.recorder.sessions.items()}
     entries = observer.history.sessions.values() if with_ended else live
+    state = _project_state(call, observer)
     return {
         "project": observer.project_id,
+        "title": observer.project_name,
         "history": observer.history.id,
-        "state": _project_state(call, observer),
+        "state": state,
+        **(_outcome(observer) if state in ("reset", "deleted") else {}),
         "requests": observer.history.request_count,
         "sessions": [_brief(observer, entry, live.get(entry)) for entry in entries],
     }
@@ -113,7 +133,7 @@ def _listed(call: Call, observer: Observer, *, with_ended: bool) -> dict[str, An
 async def overview(
     call: Call, project: str = "", history: str = "", name: str = "", session: str = ""
 ) -> dict[str, Any]:
-    """And the place that the parameters mean. Only its project lists sessions that have ended."""
+    """All projects, and the place that the parameters name, whose ended sessions are listed too."""
     observers = Observers.of(call).readable()
     asked = places.Place(project=project, history=history, name=name, session=session)
     place, later = places.find(observers, asked)
@@ -130,7 +150,7 @@ async def overview(
 
 
 def _trouble(sandbox: Sandbox | None) -> str | None:
-    """What only a new sandbox or a reset would mend."""
+    """A problem that only a new sandbox or a reset can fix."""
     if sandbox and sandbox.tokens_rejected:
         return "This sandbox rejects its tokens."
     if sandbox and sandbox.lease_expired:
@@ -153,6 +173,7 @@ def _controls(project: Project, observer: Observer) -> dict[str, Any]:
     return {
         "now": project.clock.now(),
         "clock": project.options.clock,
+        "generations": [number for number in (1, 2) if project.options.serves(number)],
         "token": project.first_sandbox().token,
         "usable_sandboxes": [sandbox.id for sandbox in usable_sandboxes(project)],
         "out_of_money": project.spend_limit_reached,
@@ -167,8 +188,8 @@ async def project_status(call: Call) -> dict[str, Any]:
     project, findings = live_project(call, observer), findings_of(observer)
     flagged: dict[int, list[str]] = {}
     for finding in findings:
-        for seq in finding["requests"]:
-            flagged.setdefault(seq, []).append(finding["name"])
+        for seq in finding.requests:
+            flagged.setdefault(seq, []).append(finding.name)
     sandboxes = [
         {
             "id": entry.id,
@@ -182,11 +203,12 @@ async def project_status(call: Call) -> dict[str, Any]:
         "state": _project_state(call, observer),
         "sandboxes": sandboxes,
         "faults": [
-            {**armed.describe(), "number": armed.number} for armed in observer.history.faults.all
+            {**armed.describe(), "number": armed.number, "spent": armed.is_spent}
+            for armed in observer.history.faults.all
+            if not (armed.scenario and armed.is_spent)  # the timeline shows what those did
         ],
-        "findings": len(findings),
-        "errors": sum(finding["severity"] != "warning" for finding in findings),
+        **_counted(findings),
         "flagged": flagged,
-        "pinned": [linked(observer, finding) for finding in findings[: len(observer.pinned)]],
+        "pinned": [finding_view(observer, finding) for finding in observer.pinned],
         "controls": project and _controls(project, observer),
     }

@@ -1,4 +1,4 @@
-"""The inspector's static files, and the page at `/` that leads to them."""
+"""Serves the inspector's static files, and the home page at `/`."""
 
 from pathlib import Path
 
@@ -39,7 +39,7 @@ def _static(name: str) -> Response:
     for file in _STATIC.iterdir():
         if file.name == name and file.suffix in _TYPES:
             return Response(file.read_bytes(), headers=_HEADERS, media_type=_TYPES[file.suffix])
-    raise Problem("not-found", "The inspector has no such file. It starts at `/__mock/ui`.")
+    raise Problem("not-found", "The inspector has no such file. Open `/__mock/ui`.")
 
 
 @routes.add("GET /", "admin.internal.home", documented=False)

@@ -1,4 +1,4 @@
-"""From what an address says to a history and a session. Names recur, and mean the latest."""
+"""Resolves the page's URL to a history and a session. A name alone means the latest one."""
 
 from typing import NamedTuple
 
@@ -19,9 +19,9 @@ class Place(TypedDict):
     session: str
 
 
-class Found(NamedTuple):
+class PlaceMatch(NamedTuple):
     place: Place
-    later: Place | None = None  # what has taken over its name, and has something to show
+    later: Place | None = None  # a newer project or session of the same name, if it isn't empty
 
 
 def place_of(observer: Observer, session: SessionEntry | None = None) -> Place:
@@ -41,18 +41,18 @@ def last_activity(history: History) -> float:
     return max(request, session.began if session else 0)
 
 
-def find(observers: list[Observer], asked: Place) -> Found:
+def find(observers: list[Observer], asked: Place) -> PlaceMatch:
     """`observers` has the latest of each project last."""
     if not asked["project"]:
-        return Found(_most_recent(observers))
+        return PlaceMatch(_most_recent(observers))
     lives = [observer for observer in observers if observer.project_id == asked["project"]]
     if not lives:
-        return Found({**asked, "history": "", "session": ""})
+        return PlaceMatch({**asked, "history": "", "session": ""})
     exact = next((life for life in lives if life.history.id == asked["history"]), None)
     if not asked["name"]:
         shown = exact or lives[-1]
         later = [life for life in lives[lives.index(shown) + 1 :] if last_activity(life.history)]
-        return Found(place_of(shown), place_of(later[-1]) if later else None)
+        return PlaceMatch(place_of(shown), place_of(later[-1]) if later else None)
 
     namesakes = [
         place_of(life, session)
@@ -63,10 +63,10 @@ def find(observers: list[Observer], asked: Place) -> Found:
     if asked in namesakes:
         assert exact
         ended = exact.history.sessions[int(asked["session"])].ended is not None
-        return Found(asked, namesakes[-1] if ended and namesakes[-1] != asked else None)
+        return PlaceMatch(asked, namesakes[-1] if ended and namesakes[-1] != asked else None)
     if namesakes:
-        return Found(namesakes[-1])
-    return Found({**place_of(exact or lives[-1]), "name": asked["name"]})
+        return PlaceMatch(namesakes[-1])
+    return PlaceMatch({**place_of(exact or lives[-1]), "name": asked["name"]})
 
 
 def _most_recent(observers: list[Observer]) -> Place:

@@ -1,24 +1,29 @@
-"""Events and requests in a line each. A payload is fetched only when somebody opens it."""
+"""Summarizes an event or a request as one row of the timeline."""
 
 import json
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import takewhile
 from typing import Any
+from urllib.parse import parse_qsl
 
 from mock_computer.domain.events import Fact
 from mock_computer.domain.operations import RESUMABLE_STREAMS
 from mock_computer.domain.secrets import Redaction
-from mock_computer.history.entries import SessionEntry
+from mock_computer.history.entries import CommandEntry, SessionEntry
 from mock_computer.history.journal import journaled
 from mock_computer.history.requests import RequestEntry
+from mock_computer.web.call import INSPECTOR_HEADER
 
 Row = dict[str, Any]
 
-PAGES_USER_AGENT = "mock-computer-inspector"
 _WIDTH = 200
 _GISTS = ("summary", "question", "text", "title", "command", "state")
+_FILE_OPERATIONS = ("artifacts.", "drive.upload_file", "files.", "orphans.", "store.")
+_FILE_FIELDS = ("path", "filename", "name")
+_GOOD_ENDINGS = (("completed", "ok"), ("needs_input", "partial"))
+_BAD_STATES = ("failed", "declined", "interrupted")
 
 
 def facts_after(session: SessionEntry, event_id: int, limit: int) -> Sequence[Fact]:
@@ -39,13 +44,14 @@ def is_picture(payload: Any) -> bool:
 
 
 def redacted(fact: Fact, event: Mapping[str, Any], redaction: Redaction) -> dict[str, Any]:
-    """Once more, since a text may have been logged before a client called it a secret."""
+    """Redacts again, because a value may have become a secret after the event was logged."""
     if fact.kind == "screenshot":
         return dict(event)
     return {**event, "payload": redaction.strings(event["payload"])}
 
 
-def event_row(fact: Fact, event: Mapping[str, Any]) -> Row:
+def event_row(fact: Fact, event: Mapping[str, Any], redaction: Redaction) -> Row:
+    event = redacted(fact, event, redaction)
     payload = event["payload"]
     label, gist = _in_brief(fact, payload)
     row: Row = {"id": fact.id, "at": fact.at, "type": event["type"], "gist": _one_line(gist)}
@@ -55,7 +61,19 @@ def event_row(fact: Fact, event: Mapping[str, Any]) -> Row:
         row["picture"] = True
     if fact.result:
         row["status"] = fact.result.ending.status
+        row["files"] = [redaction.text(file.path) for file in fact.result.files]
+    if _went_wrong(fact, event):
+        row["trouble"] = True
     return row
+
+
+def _went_wrong(fact: Fact, event: Mapping[str, Any]) -> bool:
+    if fact.result:
+        ending = fact.result.ending
+        return (ending.reason, ending.status) not in _GOOD_ENDINGS
+    payload = event["payload"] if isinstance(event["payload"], dict) else {}
+    failed = payload.get("exit_code") or payload.get("state") in _BAD_STATES
+    return bool(failed) or event["type"] == "error"
 
 
 def _in_brief(fact: Fact, payload: Any) -> tuple[str | None, str]:
@@ -87,10 +105,34 @@ def _one_line(text: str) -> str:
     return line if len(line) <= _WIDTH else f"{line[:_WIDTH]}…"
 
 
-def request_row(entry: RequestEntry) -> Row:
+def subject_of(entry: RequestEntry) -> str:
+    """The command that a request runs, or the file that it names outside its path. Not masked."""
+    artifacts = entry.session.artifacts if entry.session else {}
+    if entry.operation == "artifacts.read" and (found := artifacts.get(entry.path.split("/")[-1])):
+        return found.filename
+    fields = entry.body or {}
+    if raw := entry.raw:
+        fields = raw.payload or dict(parse_qsl(raw.query.decode(errors="replace")))
+    if entry.operation == "exec":
+        return str(fields.get("command", ""))
+    if (entry.operation or "").startswith(_FILE_OPERATIONS):
+        return next((str(fields[name]) for name in _FILE_FIELDS if name in fields), "")
+    return ""
+
+
+def request_row(entry: RequestEntry, subject: str = "", command: CommandEntry | None = None) -> Row:
+    """`subject` is masked already."""
     row: Row = {**journaled(entry), "at": entry.at, "moment": entry.began}
     del row["request"]
-    if entry.raw and entry.raw.headers.get(b"user-agent") == PAGES_USER_AGENT.encode():
+    row["size"] = entry.delivery.size  # the page reloads an open request's details when this grows
+    if subject:
+        row["subject"] = _one_line(subject)
+    if command and command.exit_code is not None:
+        row["exit"] = "killed" if command.killed else f"exit {command.exit_code}"
+    failed = command and (command.killed or command.exit_code)
+    if failed or entry.fault or entry.was_cut or (entry.status or 0) >= 400:
+        row["trouble"] = True
+    if entry.raw and INSPECTOR_HEADER.encode() in entry.raw.headers:
         row["by_page"] = True
     if entry.operation in RESUMABLE_STREAMS and entry.status == 200:
         cursor = entry.handling.cursor  # as text, since it may be too large for JavaScript
@@ -99,10 +141,15 @@ def request_row(entry: RequestEntry) -> Row:
     return row
 
 
-def request_row_in(session: SessionEntry, entry: RequestEntry) -> Row:
-    """With its place among the session's events. One that found no session comes after them all."""
-    before = entry.events_before if entry.session else len(session.facts)
-    row = request_row(entry) | {"after_event": event_id_before(session, before)}
+def in_session(row: Row, entry: RequestEntry, session: SessionEntry) -> Row:
+    """Adds a request's position among the session's events to its row."""
+    if entry.session:
+        before = entry.events_before
+    elif session.ended is not None and session.ended < entry.began:
+        before = len(session.facts)
+    else:  # it was refused before it reached the session, so only its time is known
+        before = bisect_left(session.facts, entry.at, key=lambda fact: fact.at)
+    row["after_event"] = event_id_before(session, before)
     if "stream" in row and entry.operation == "agent.events":
         row["repeats"] = _repeats(entry, session.facts)
     return row

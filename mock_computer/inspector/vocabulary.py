@@ -1,10 +1,9 @@
-"""What the page's forms offer, taken from what the admin API takes."""
+"""The operations, fault effects and incidents that the page's forms offer."""
 
 from typing import Any, Literal, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
-from mock_computer.domain.operations import OPERATIONS
 from mock_computer.domain.problems import CATALOGUE, CODES
 from mock_computer.faults.rule import effects
 from mock_computer.web.guards import ADMIN
@@ -17,12 +16,13 @@ INCIDENTS = {
     "close_streams": "Open event streams end, and nothing else changes.",
     "lose_terminal": "The session's exec is refused until its terminal is recreated.",
     "reject_tokens": "The Computer's tokens get 401 from now on.",
-    "expire_lease": "Everything but a GET gets 403 from now on.",
+    "expire_lease": "Every request except GET gets 403 from now on.",
     "stop_sandbox": "The Computer is saved and its sandbox released, as when it is idle.",
     "lose_sandbox": "The sandbox and its sessions are gone, without a save.",
     "fail_sandbox": "The sandbox fails, and its sessions are gone without a save.",
-    "age_sandbox": "The sandbox is suddenly near the end of its running time.",
-    "spend_limit": "The project's money runs out: turns end, and new ones get 403.",
+    "fail_save": "The Computer's next save fails. A stop succeeds, but keeps the older state.",
+    "age_sandbox": "The sandbox has one hour of running time left.",
+    "spend_limit": "The project reaches its spend limit. Turns end, and new ones get 403.",
     "prune_history": "The session's events so far are hidden, and an older cursor gets 410.",
     "fail_handoff": "The next time that a person hands control back, the handoff fails.",
     "download": "A download lands in the session, or without one as an orphan.",
@@ -42,6 +42,7 @@ def _option(name: str, field: FieldInfo) -> dict[str, Any]:
     return {
         "name": name,
         "help": field.description,
+        "is_text": str in (field.annotation, *get_args(field.annotation)),
         "default": None if field.is_required() else field.default,
         "choices": get_args(field.annotation) if is_choice else None,
         "suggestions": _SUGGESTIONS.get(name),
@@ -51,13 +52,12 @@ def _option(name: str, field: FieldInfo) -> dict[str, Any]:
 @routes.add("GET /vocabulary", "admin.internal.vocabulary", documented=False)
 async def vocabulary() -> dict[str, Any]:
     return {
-        "operations": sorted(OPERATIONS),
         "effects": {
             effect: {
                 "help": model.__doc__,
+                "operations": sorted(model.applies_to),
                 "options": [_option(name, model.model_fields[name]) for name in model.options()],
             }
             for effect, model in effects().items()
         },
-        "incidents": INCIDENTS,
     }

@@ -21,7 +21,7 @@ IncidentKind = Literal[
     "prune_history",
     "fail_handoff",
 ]
-_OF_A_SESSION = ("lose_terminal", "prune_history", "fail_handoff")
+NEED_A_SESSION = ("lose_terminal", "prune_history", "fail_handoff")
 _DEFAULT_REASONS = {
     "Failed": "STOPPED_UNEXPECTEDLY",
     "SaveFailed": "SAVE_FAILED",
@@ -38,7 +38,7 @@ def cause(
     state: FailedState | None = None,
     through: int | None = None,
 ) -> None:
-    if kind in _OF_A_SESSION and session is None:
+    if kind in NEED_A_SESSION and session is None:
         raise invalid("session", f"is required: `{kind}` happens to one session.")
     if kind == "prune_history" and session:
         if session.task is None:

@@ -1,5 +1,6 @@
 """The inspector's main flows, in a browser."""
 
+import json
 import os
 import re
 import subprocess
@@ -12,6 +13,7 @@ import pytest
 from mock_computer import MockComputer
 from tests.support import CUT, Session, admin, bearer, ok
 from tests.support.browsing import (
+    button,
     expect,
     follow,
     not_in_firefox,
@@ -21,6 +23,8 @@ from tests.support.browsing import (
     tab,
     watch,
 )
+
+pytestmark = pytest.mark.slow
 
 MARKUP = "<img src=x onerror=document.title='ran'>"
 SCRIPT = "<script>localStorage.ran = 1</script>"
@@ -313,3 +317,85 @@ def test_it_asks_for_the_key_once(page):
         expect(page.get_by_alt_text("Screenshot")).to_have_js_property("naturalWidth", 1280)
         assert page.evaluate("[sessionStorage.length, localStorage.length]") == [1, 0]
         assert [url for url in page.asked if "sesame" in url] == []
+
+
+def test_what_is_shown_is_exact_and_current(page, project, session):
+    content = '{"price": 19.90, "env": {"STAGE": "test"}, "n": 1e3}'
+    session.sh(f"printf %s '{content}' > prices.json; exit 0")
+    project.http.get(f"{session.v1}/files", params={"path": "prices.json"})
+    body = '{"goal":"a, b: {c}","context":{"n":[1.50,{}]},"secrets":{"PIN":"4711"}}'
+    ok(project.http.post(f"{session.agent}/run", content=body))
+    watch(page, project)
+    details = page.locator("#details")
+    rows(page, "agent.run").click()
+    expect(details).to_contain_text("Some values are masked")
+    shown = details.locator("section", has_text="Request body").locator("pre").text_content()
+    masked = json.loads(body) | {"secrets": {"PIN": "***"}}
+    assert shown == json.dumps(masked, indent=2).replace("1.5", "1.50")
+    page.get_by_label("Filter the timeline").fill("prices.json")
+    expect(rows(page)).to_have_text([re.compile("exec.*exit 0"), re.compile("files.read")])
+    rows(page, "files.read").click()
+    expect(details.locator("pre", has_text="STAGE")).to_have_text(content)
+    expect(details).not_to_contain_text("masked")
+
+    tab(page, "Files")
+    press(page, "prices.json")
+    expect(details).to_contain_text("19.90")
+    session.sh(f"printf %s '{content.replace('19', '29')}' > prices.json")
+    expect(details).to_contain_text("29.90")
+
+    watch(page, project)
+    command = (
+        "echo 1st; until [ -e ../attachments/go ]; do sleep 0.1; done; echo $((1+1))nd; sleep 60"
+    )
+    with project.http.stream("POST", f"{session.root}/exec", json={"command": command}):
+        rows(page, "until").click()
+        expect(details).to_contain_text('"text":"1st"')
+        ok(project.http.put(f"{session.v1}/files", params={"path": "go"}, content="x"))
+        expect(details).to_contain_text('"text":"2nd"')
+
+
+@not_in_firefox("see a download")
+def test_the_place_the_focus_and_the_forms_stay_usable(page, server):
+    project = server.project(name="tests/test_pay.py::test_pay[a::b]", clock="manual")
+    session = Session(project)
+    steps = "steps: [screenshot: , {repeat: 300, steps: [step: 'Item {{ index }}.']}]"
+    session.play(steps, "Use hunter2 ", secrets={"PASSWORD": "hunter2"})
+    for _ in range(30):
+        project.fault("exec", "error", status=503)
+    watch(page, project)
+    expect(button(page, "Arm fault")).to_be_in_viewport()
+    page.locator("#rows").evaluate("rows => rows.scrollTo(0, 3000)")
+    expect(button(page, "↓ Latest")).to_be_visible()
+    page.reload()
+    expect(page.locator("#rows")).to_have_js_property("scrollTop", 3000)
+
+    expect(page.locator("option", has_text="age_sandbox")).to_have_js_property("disabled", True)
+    expect(page.locator("#obstacles")).to_contain_text("age_sandbox: The sandbox has no time limit")
+    for effect in ("end_stream", "split_events", "keep_alives", "half_body", "incident"):
+        page.get_by_label("Effect").select_option(effect)
+        press(page, "Arm fault")
+        expect(page.locator("#faults li").first).to_contain_text(effect)
+
+    tab(page, "Audit")
+    page.get_by_role("link", name="#2 agent.run").press("Enter")
+    expect(page.locator("#rows")).to_be_focused()
+    page.keyboard.press("ArrowDown")
+    expect(page.get_by_label("Scenario name")).to_be_visible()
+    hidden = """forms => forms
+        .flatMap(form => Object.getOwnPropertyNames(form))
+        .filter(name => name in HTMLFormElement.prototype)"""
+    assert page.locator("form").evaluate_all(hidden) == []
+
+    page.get_by_alt_text("Screenshot").click()
+    expect(page.get_by_alt_text("Screenshot at full size")).to_be_visible()
+    with page.expect_download() as started:
+        press(page, "Download")
+    assert started.value.suggested_filename.endswith(".png")
+    assert Path(started.value.path()).read_bytes().startswith(b"\x89PNG")
+
+    ok(admin(project, "POST", "/verdict", json={"outcome": "failed"}))
+    project.delete()
+    expect(page.locator("#projects .project", has_text="test_pay")).to_have_text(
+        "test_pay[a::b]failed⚑ 1"
+    )

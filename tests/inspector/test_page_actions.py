@@ -20,6 +20,8 @@ from tests.support.browsing import (
     watch,
 )
 
+pytestmark = pytest.mark.slow
+
 
 def faults(project):
     return ok(admin(project, "GET", "/faults"))["faults"]
@@ -41,7 +43,7 @@ def test_a_lost_run_is_lost_from_the_page_too(page, project, session):
     page.get_by_label("Scenario", exact=True).select_option("lost-run-request")
     expect(page.locator("#picked")).to_contain_text("no turn starts until it is sent again")
     press(page, "Run")
-    expect(page.locator("#notice")).to_contain_text("got no answer")
+    expect(page.locator("#notice")).to_contain_text("got no response")
     expect(rows(page, "fault: lose_request")).to_contain_text("by the inspector")
     assert project.turns() == []
     press(page, "Run")
@@ -187,7 +189,7 @@ def test_names_are_trimmed_and_refusals_speak_of_the_form(page, project, session
     say(page, "Gate name", "  sign off ")
     expect(rows(page, "completed")).to_be_visible()
     for label, text, refusal in [
-        ("Gate name", "  ", "Give the name that a hold waits for."),
+        ("Gate name", "  ", "Enter the name of a hold step's gate."),
         ("Skip", "many", "“Skip” must be a whole number."),
         ("Advance by", "soon", "“Advance by” must be a duration such as 250ms"),
         ("Goal", " ", "“Goal” must not be empty."),
@@ -225,13 +227,19 @@ def test_a_person_plays_the_agent_and_saves_the_turn(page, project, any_session)
     page.get_by_role("radio", name="Write a file").check()
     expect(button(page, "Write")).to_be_enabled()
     page.get_by_label("Text of the file").fill("Q3,42\n")
-    say(page, "Path", "../outside")
-    expect(page.locator("#agent-box #notice")).to_contain_text("“Path”")
+    for path in ("../outside", " ", ".", "out/"):
+        say(page, "Path", path)
+        expect(page.locator("#agent-box #notice")).to_contain_text("“Path”")
+        expect(page.get_by_label("Path")).to_have_attribute("aria-invalid", "true")
+        expect(page.get_by_label("Text of the file")).to_have_value("Q3,42\n")
+        press(page, "Dismiss")
     for name in ("report.csv", "scratch.txt"):
         say(page, "Path", name)
         expect(page.locator("#notice")).to_contain_text(f"Wrote {name}")
     page.get_by_role("radio", name="Finish").check()
     page.get_by_label("Deliver scratch.txt").uncheck()
+    project.turns()[0].write("third.txt", "3")
+    page.get_by_label("Deliver third.txt").uncheck()
     say(page, "Summary", "Totaled.")
     expect(page.locator("#agent-box")).to_be_hidden()
     played = any_session.history()
@@ -242,7 +250,9 @@ def test_a_person_plays_the_agent_and_saves_the_turn(page, project, any_session)
     follow(page, "Save as a scenario")
     page.get_by_label("Scenario name").fill("ledger")
     press(page, "Add to project")
-    expect(page.locator("#notice")).to_contain_text("Added")
+    expect(page.locator("#notice")).to_contain_text("agent is live")
+    press(page, "Add to project")
+    expect(page.locator("#notice")).to_contain_text("“Scenario name” is taken")
 
     Session(project, "again", any_session.generation).run("[scenario:ledger]")
     follow(page, "again")

@@ -24,6 +24,8 @@ from tests.support.browsing import (
     watch,
 )
 
+pytestmark = pytest.mark.slow
+
 BIG = 2**63 + 1
 
 
@@ -107,7 +109,7 @@ def test_an_open_row_stays_the_same_request_through_a_reset(page, project, sessi
 
 def test_a_link_to_a_run_that_is_gone_selects_nothing_in_its_place(page, project, session):
     page.goto(f"{project.url}/__mock/ui#/{project.id}/main?history=gone&session=1&row=r1")
-    expect(page.locator("#banners")).to_contain_text("That run isn't kept any more")
+    expect(page.locator("#banners")).to_contain_text("no longer keeps what that link names")
     expect(rows(page, "sessions.create")).to_be_visible()
     expect(details(page)).to_be_hidden()
     page.goto(f"{project.url}/__mock/ui#/{project.id}/later")
@@ -190,7 +192,7 @@ def test_a_request_is_read_and_copied_exactly(page, project, session, has_clipbo
     rows(page, "agent.run").click()
     expect(details(page)).to_contain_text("authorization: Bearer ct_***")
     press(page, "Copy Request body")
-    assert f'"id": {BIG}' in pasted(page)
+    assert f'"id":{BIG}' in pasted(page)
     press(page, "Copy as curl")
     variables = {"COMPUTER_TOKEN": project.token, "no_proxy": "127.0.0.1"}
     subprocess.run(["sh", "-c", pasted(page)], check=True, env=os.environ | variables)
@@ -221,7 +223,7 @@ def test_a_finding_leads_to_its_requests_and_they_to_it(page, project, session):
     follow(page, "#2 agent.run")
     expect(page.get_by_role("heading", level=1)).to_have_text("main")
     expect(selected_row(page)).to_contain_text("⚑ blind-run-retry")
-    expect(details(page)).to_contain_text("answered 202, which the client never saw")
+    expect(details(page)).to_contain_text("responded with 202. The client never saw")
     follow(page, "#3 agent.run")
     expect(selected_row(page)).to_contain_text("#3")
     follow(page, "blind-run-retry")

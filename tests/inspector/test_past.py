@@ -146,3 +146,14 @@ def test_many_requests_come_in_pages(project, monkeypatch):
         ([1, 2], True),
         ([3], False),
     ]
+
+
+def test_an_ended_project_has_its_tests_name_verdict_and_findings(server):
+    project = server.project(name="tests/test_pay.py::test_pay")
+    Session(project).run("Use hunter2", secrets={"PASSWORD": "hunter2"})
+    ok(admin(project, "POST", "/verdict", json={"outcome": "failed"}))
+    findings = project.audit()
+    project.delete()
+    (listed,) = [p for p in overview(project.http)["projects"] if p["project"] == project.id]
+    assert (listed["title"], listed["verdict"]) == ("tests/test_pay.py::test_pay", "failed")
+    assert listed["findings"] == len(findings) > 0

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import subprocess
 from contextlib import suppress
 
@@ -51,9 +52,18 @@ def test_credentials_in_answers_are_masked(project, session):
     ("fault", "sentences"),
     [
         ({"effect": "lose_request"}, ["takes no effect", "never reached the Computer"]),
-        ({"effect": "lose_response"}, ["carried it out and answered 202, which the client never"]),
-        ({"effect": "error", "status": 502}, ["`error` struck it", "never reached the Computer"]),
-        ({"effect": "error", "status": 504, "applied": True}, ["carried it out and answered 202"]),
+        (
+            {"effect": "lose_response"},
+            ["carried out the request and responded with 202. The client never"],
+        ),
+        (
+            {"effect": "error", "status": 502},
+            ["`error` was injected", "never reached the Computer"],
+        ),
+        (
+            {"effect": "error", "status": 504, "applied": True},
+            ["carried out the request and responded with 202"],
+        ),
         ({"effect": "truncate", "after_bytes": 9999}, ["changed nothing: the body ended within"]),
     ],
 )
@@ -124,3 +134,56 @@ def test_the_well_known_token_needs_no_variable():
         ok(http.get("/sessions", headers=bearer("ct_local")))
         command = Watcher(server.project(), project_id="default").request(1)["request"]["curl"]
         assert json.loads(shell(command).stdout)["sessions"] == []
+
+
+def read_back(project, session, content):
+    """The response that the page shows for reading a file with this content."""
+    files = f"{session.v1}/files"
+    ok(project.http.put(files, params={"path": "a.json"}, content=content))
+    assert project.http.get(files, params={"path": "attachments/a.json"}).text == content
+    return Watcher(project).last_request()["response"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '{"price": 19.90, "env": {"STAGE": "test"}, "n": 1e3}',
+        '\ufeff{\r\n\t"a": 1, "a": "\\u00e9\\/", "b": [ -0.0, NaN ]}\n',
+        'id,note\n1,"C:\\data" and "half',
+    ],
+)
+def test_a_file_is_shown_as_it_was_sent(project, session, content):
+    shown = read_back(project, session, content)
+    assert (shown["body"], shown["masked"], shown["is_json"]) == (content, False, False)
+
+
+@pytest.mark.parametrize(
+    ("secret", "spelled"),
+    [("hunter2", "hunter2"), ('pä"ss', 'p\\u00e4\\"ss'), ('{"k": "v"}', '{"k": "v"}')],
+)
+def test_a_secret_in_a_file_is_masked_and_the_rest_stays(project, session, secret, spelled):
+    session.play("steps: [step: Hi]", secrets={"PIN": secret})
+    shown = read_back(project, session, f'{{"n": 1.50,  "pin": "{spelled}"}}')
+    assert (shown["body"], shown["masked"]) == ('{"n": 1.50,  "pin": "$PIN"}', True)
+
+
+@pytest.mark.parametrize(
+    ("rest", "expected"),
+    [
+        ('"x": "\\u00e9"', None),
+        (
+            '"secrets": {"PIN": "4711"}, "x": [4711, "\\u0034711", 2.50]',
+            '"secrets": {"PIN": "***"}, "x": ["$PIN", "$PIN", 2.50]',
+        ),
+        (
+            '"\\u0065nv": {"A": "first"}, "env": {"B": "second"}',
+            '"\\u0065nv": {"A": "***"}, "env": {"B": "***"}',
+        ),
+    ],
+)
+def test_a_request_body_and_its_curl_command_keep_their_spelling(project, session, rest, expected):
+    start = '{ "goal":"Hi", "context": {"price": 19.90, "n": 1e3},\n'
+    ok(project.http.post(f"{session.agent}/run", content=f"{start}{rest} }}"))
+    shown = Watcher(project).last_request()["request"]
+    assert (shown["body"], shown["masked"]) == (f"{start}{expected or rest} }}", bool(expected))
+    assert shlex.split(shown["curl"])[-1] == shown["body"]

@@ -10,6 +10,8 @@ import pytest
 
 from mock_computer import MockComputer
 from mock_computer.admin.controls import Incident
+from mock_computer.domain.operations import STREAMS
+from mock_computer.inspector.vocabulary import INCIDENTS
 from tests.support import CUT, ROOT, Session, admin, bearer, eventually, ok, problem, types
 from tests.support.watching import Watcher, overview
 
@@ -325,5 +327,6 @@ def test_the_forms_offer_what_the_admin_api_takes(http):
         "mid_event": (False, None),
         "how": ("close", ["close", "reset"]),
     }
-    assert "agent.run" in vocabulary["operations"]
-    assert set(vocabulary["incidents"]) == set(get_args(Incident.model_fields["kind"].annotation))
+    assert "agent.run" in vocabulary["effects"]["error"]["operations"]
+    assert set(vocabulary["effects"]["end_stream"]["operations"]) == STREAMS
+    assert set(INCIDENTS) == set(get_args(Incident.model_fields["kind"].annotation))

@@ -1,4 +1,4 @@
-// Sends what a person asked for, once, and says if it was refused.
+// Sends a user's action once, and shows the error if the server refuses it.
 
 import { goTo } from "./address.js";
 import { adminPath, historyPath, send } from "./api.js";
@@ -33,7 +33,7 @@ export async function createSession(place, sandboxId) {
 export async function resetProject({ place, projects }) {
   const { sessions } = projects.find(({ history }) => history === place.history);
   const inUse = sessions.some(({ state }) => state !== "ended");
-  if (inUse && !confirm("A reset ends this project's sessions. Their history stays.")) return;
+  if (inUse && !confirm("A reset ends this project's sessions. You can still read their history.")) return;
   if (await sendAction(byId("heading"), `${adminPath(place)}/reset`))
     goTo({ project: place.project });
 }

@@ -1,4 +1,4 @@
-// What is shown. It lives in the URL, so that reload, Back and a pasted link keep the place.
+// The current view. It is kept in the URL, so that reload, Back and a pasted link restore it.
 // `#/PROJECT/NAME` means the latest of those names, and `history` and `session` say which exactly.
 
 import { path } from "./api.js";

@@ -1,4 +1,4 @@
-// The agent's box, for a live turn. Each of its actions hands the turn one step.
+// The form for playing the agent in a live turn. Each action sends one step.
 
 import { sendAction } from "./actions.js";
 import { linkTo } from "./address.js";
@@ -25,6 +25,7 @@ const WAITS = {
   asking: "Waiting for the client's answer.",
   human: "A person has control.",
 };
+const unticked = new Set(); // outlasts the checkboxes, which are rebuilt after each write
 let view, playedTurn;
 
 export function showAgentBox(latest) {
@@ -35,21 +36,25 @@ export function showAgentBox(latest) {
   form.hidden = !turn;
   if (!turn) return;
   const link = linkTo({ ...place, row: `t${turn.number}` });
-  if (playedTurn !== link) form.reset();
+  if (playedTurn !== link) {
+    form.reset();
+    unticked.clear();
+  }
   playedTurn = byId("save-turn").href = link;
   drawIfChanged(byId("agent-wait"), session.state, (state) => WAITS[state]);
   fields.options.hidden = session.generation === 2; // which has no place for them
   drawIfChanged(byId("written"), [link, turn.written], ([, written]) =>
-    written.map((value) =>
-      h("label.line", h("input", { type: "checkbox", value, checked: true }), `Deliver ${value}`),
-    ),
+    written.map((value) => {
+      const box = h("input", { type: "checkbox", value, checked: !unticked.has(value) });
+      return h("label.line", box, `Deliver ${value}`);
+    }),
   );
   showAction();
 }
 
 function showAction() {
   for (const fieldset of form.querySelectorAll("[data-action]")) {
-    fieldset.hidden = fieldset.disabled = fieldset.dataset.action !== fields.action.value;
+    fieldset.hidden = fieldset.disabled = fieldset.dataset.action !== fields.verb.value;
     // Enter presses a form's first submit button, even if that one is disabled.
     Object.assign(fieldset.querySelector("button"), {
       type: fieldset.hidden ? "button" : "submit",
@@ -58,13 +63,13 @@ function showAction() {
   }
 }
 
-onSubmit(form, async ({ action }) => {
+onSubmit(form, async ({ verb }) => {
   const route = adminPath(view.place) + path`/turns/${view.session.turn.id}/steps`;
   const inputs = [
     ...form.querySelectorAll("fieldset:enabled :is(input[name]:not([type]), textarea)"),
   ];
   const sent = inputs.map(({ value }) => value);
-  const step = STEPS[action.value]();
+  const step = STEPS[verb.value]();
   if (!(await sendAction(form, route, [step]))) return;
   // Writing sends no event, so no row would tell of it.
   if (step.write) showNotice(form, "good", `Wrote ${step.write.path}. Finish can deliver it.`);
@@ -72,3 +77,5 @@ onSubmit(form, async ({ action }) => {
   if (!form.hidden) inputs[0].focus();
 });
 byId("agent-actions").onchange = showAction;
+byId("written").onchange = ({ target }) =>
+  target.checked ? unticked.delete(target.value) : unticked.add(target.value);

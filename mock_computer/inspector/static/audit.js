@@ -20,7 +20,7 @@ const listing = ({ findings, count }, chosen) => [
   !count &&
     h(
       "p.faint",
-      "No findings. The audit watches this project's client for mistakes that a passing test doesn't reveal.",
+      "No findings. The audit checks your client's requests for mistakes that a passing test can hide.",
     ),
   findings.map((finding) => findingArticle(finding, { current: finding.key === chosen })),
   count > findings.length && h("p.faint", `The first ${findings.length} of ${count} are listed.`),

@@ -1,4 +1,4 @@
-// What a reader must know before the timeline: a pinned finding, a broken file, a dead end.
+// Banners above the timeline: pinned findings, broken scenario files and unusable Computers.
 
 import { resetProject } from "./actions.js";
 import { linkTo } from "./address.js";
@@ -35,7 +35,7 @@ function scenarioErrors({ scenario_errors: errors }) {
   const more = errors.length > ERRORS_SHOWN ? [`and ${errors.length - ERRORS_SHOWN} more`] : [];
   return {
     tone: "bad",
-    text: "A scenario file is broken. Until it is mended, its last good version plays, if it had one.",
+    text: "A scenario file is broken. Until you fix it, the server uses its last valid version, if any.",
     lines: [...errors.slice(0, ERRORS_SHOWN), ...more],
   };
 }
@@ -43,14 +43,14 @@ function scenarioErrors({ scenario_errors: errors }) {
 function missing({ place, displaced }) {
   const { project, history, name, session } = place;
   if (!history) {
-    const text = `This server has no project \`${project}\`, and keeps no history of one.`;
+    const text = `This server has no project \`${project}\`, and no history of one.`;
     return { text, link: "Show the latest activity", href: "#/" };
   }
   if (name && !session) {
-    const text = `No session \`${name}\` is kept in this project. It will show here when one appears.`;
+    const text = `No session \`${name}\` was found in this project. It will appear here once it is created.`;
     return { text, link: "Show the project", href: linkTo({ project, history }) };
   }
-  return displaced && { text: "That run isn't kept any more. This is the latest of its name." };
+  return displaced && { text: "The server no longer keeps what that link names. This is the latest of that name." };
 }
 
 function superseded({ place, later, status }) {
@@ -76,5 +76,5 @@ function deadEnd({ status, session }) {
       ? status.sandboxes.findLast((sandbox) => sandbox.id === id)?.trouble
       : status.sandboxes.every(({ ended }) => ended) && "No Computer is running in this project.");
   const offersReset = Boolean(session); // a project's heading has that button already
-  return text && { text: `${text} A reset makes the project as new.`, offersReset };
+  return text && { text: `${text} Reset the project to start again.`, offersReset };
 }

@@ -1,4 +1,4 @@
-// Text to be read exactly, and copied whole.
+// Blocks of exact text, with buttons that copy them.
 
 import { button, h } from "./dom.js";
 
@@ -30,7 +30,24 @@ export function copyButton(label, text, name = label) {
   return button(".small", label, press, { "aria-label": name });
 }
 
-/** JSON comes as text, and is never parsed here: that would round its big integers. */
+/** Adds only white space between tokens. JSON that already has line breaks stays as it is. */
+export function indented(json) {
+  if (json.length > LONGEST || json.trim().includes("\n")) return json;
+  let depth = 0;
+  const newLine = (change) => `\n${"  ".repeat((depth = Math.max(depth + change, 0)))}`;
+  return json.replace(/"(?:[^"\\]|\\.)*"?|[[{]\s*[\]}]|[[{,:]\s*|\s*[\]}]/g, (match) => {
+    const token = match.trim();
+    if (token.length > 1 || token === '"') return match;
+    if (token === ":") return ": ";
+    if (token === ",") return token + newLine(0);
+    return "[{".includes(token) ? token + newLine(1) : newLine(-1) + token;
+  });
+}
+
+export const maskedNote = () =>
+  h("p.warn", "Some values are masked. A secret appears as $NAME, and other values as ***.");
+
+/** JSON arrives as text and is never parsed here, because that would round its numbers. */
 export function codeBlock(text, { json = false } = {}) {
   if (text.length > LONGEST)
     return h("pre", text.slice(0, LONGEST), h("span.faint", "… (clipped; Copy gives all of it)"));

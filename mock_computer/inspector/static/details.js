@@ -2,6 +2,7 @@
 
 import { currentAddress, navigate } from "./address.js";
 import { button, byId, h, nonEmpty } from "./dom.js";
+import { restoreScroll } from "./scroll-memory.js";
 
 const pane = byId("details");
 let shown, opener;
@@ -51,4 +52,5 @@ async function fill(target, version, load) {
     else if (!before[at].isEqualNode(part)) before[at].replaceWith(part);
   });
   for (const surplus of before.slice(parts.length)) surplus.remove();
+  restoreScroll();
 }

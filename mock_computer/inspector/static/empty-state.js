@@ -1,4 +1,4 @@
-// What to do when there is nothing to show.
+// The hints that an empty timeline shows.
 
 import { createSession } from "./actions.js";
 import { linkTo } from "./address.js";
@@ -11,17 +11,18 @@ export function showEmptyState({ place, feed, status, projects }, hasRows) {
       place,
       filtered: feed.rows.length > 0,
       token: status.controls?.token,
-      strangers: projects.find(({ state }) => state === "strangers").requests,
+      generation: status.controls?.generations[0],
+      unattributed: projects.find(({ state }) => state === "unattributed").requests,
     };
   drawIfChanged(byId("empty"), state, () => state && emptyState(state));
 }
 
-function emptyState({ place, filtered, token, strangers }) {
+function emptyState({ place, filtered, token, generation, unattributed }) {
   if (filtered) return h("p", "Nothing matches this filter.");
   if (!token) return h("p", "No request was made.");
   if (place.name) {
     return [
-      h("h2", "Nothing has happened in this session"),
+      h("h2", "This session has no events yet"),
       h(
         "p",
         "Send a goal from the box below. Try the scenarios question or report, or live to play the agent yourself.",
@@ -31,18 +32,19 @@ function emptyState({ place, filtered, token, strangers }) {
   const curl = (route, body) =>
     `curl ${location.origin}${route} \\\n  -H 'Authorization: Bearer ${token}'` +
     (body ? ` \\\n  -d '${JSON.stringify(body)}'` : "");
+  const agent = `/v${generation}/sessions/demo/agent`;
   const commands = [
     curl("/sessions", { name: "demo" }),
-    curl("/v1/sessions/demo/agent/run", { goal: "Total the ledger [scenario:report]" }),
-    curl("/v1/sessions/demo/agent/events"),
+    curl(`${agent}/run`, { goal: "Total the ledger [scenario:report]" }),
+    curl(`${agent}/events`),
   ];
   return [
     h("h2", "No request has reached this project"),
-    strangers > 0 &&
+    unattributed > 0 &&
       h(
         "p",
-        h("a", { href: linkTo({ project: "unknown" }) }, count(strangers, "request")),
-        " came without a credential that leads to a project.",
+        h("a", { href: linkTo({ project: "unknown" }) }, count(unattributed, "request")),
+        " had no valid credential.",
       ),
     h("p", "Point your app at this server, or paste these lines into a terminal."),
     h("pre", commands.join("\n")),

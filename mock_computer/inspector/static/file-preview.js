@@ -37,7 +37,7 @@ export async function preview(file) {
     return [h("p.faint", facts), h("img", { src: await dataUrl(blob), alt: file.name })];
   }
   const text = await (await firstBytes(file.route, TEXT_BYTES)).text();
-  if (text.includes("\0")) return [h("p.faint", `${facts} · not text, so download it to look`)];
+  if (text.includes("\0")) return [h("p.faint", `${facts} · not text; download it to open it`)];
   const part = file.size > TEXT_BYTES ? ` · the first ${size(TEXT_BYTES)}` : "";
   return [h("p.faint", facts + part), h("pre", text)];
 }

@@ -32,7 +32,7 @@ export function fileSubject({ files: listing }, key) {
   if (!listing) return null;
   const all = listing.ended ? [] : [...listing.artifacts, ...listing.files];
   const file = all.find((listed) => listed.key === key);
-  const gone = async () => h("p.faint", "This file isn't there any more.");
+  const gone = async () => h("p.faint", "This file no longer exists.");
   return file
     ? { id: file.route, title: file.name, version: JSON.stringify(file), load: () => preview(file) }
     : { id: key, title: "Details", version: "", load: gone };
@@ -73,8 +73,8 @@ function remains({ artifacts, artifact_count }) {
     );
   return [
     h("h2", "Artifacts"),
-    list(artifacts.map(item), artifact_count, "It had none."),
-    h("p.faint", "As at Pine, the contents of its files ended with the session."),
+    list(artifacts.map(item), artifact_count, "The session had no artifacts."),
+    h("p.faint", "The session's files were deleted when it ended, as they are at Pine."),
   ];
 }
 

@@ -4,28 +4,23 @@ import { linkTo } from "./address.js";
 import { h, tag, withCodeSpans } from "./dom.js";
 
 const LINKS_SHOWN = 30;
-const SEVERITIES = {
-  pinned: ["bad", "finding"],
-  error: ["bad", "error"],
-  warning: ["warn", "warning"],
-};
 
 function requestLink({ seq, operation, place }) {
   const label = `#${seq} ${operation ?? ""}`.trim();
-  if (!place) return h("span.mono.faint", { title: "The journal has dropped it." }, label);
+  if (!place) return h("span.mono.faint", { title: "The journal no longer holds this request." }, label);
   return h("a.mono", { href: linkTo({ ...place, row: `r${seq}` }) }, label);
 }
 
 /** With `auditOf`, a place, its name leads to it in the audit. */
 export function findingArticle(finding, { auditOf, current = false } = {}) {
-  const { key, name, severity, message, fix, session, links } = finding;
+  const { key, name, severity, pinned, message, fix, session, links } = finding;
   const href = auditOf && linkTo({ ...auditOf, tab: "audit", finding: key });
   return h(
-    `article.finding.${severity}`,
+    `article.finding.${pinned ? "pinned" : ""}`,
     { "aria-current": current && "true" },
     h(
       "div.line",
-      tag(...SEVERITIES[severity]),
+      tag(severity === "error" ? "bad" : "warn", severity),
       href ? h("a.mono", { href }, name) : h("code", name),
       session && !auditOf && h("span.faint", `in ${session}`),
       links.slice(0, LINKS_SHOWN).map(requestLink),

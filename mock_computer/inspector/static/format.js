@@ -1,4 +1,4 @@
-// How times, sizes and states read.
+// Formats times, sizes and states.
 
 export const clockTime = (moment) => new Date(moment).toISOString().slice(11, 23);
 export const dateTime = (moment) => new Date(moment).toISOString().slice(0, 19).replace("T", " ");
@@ -27,7 +27,20 @@ export function duration(milliseconds) {
   return shown.map((part) => part.join("")).join(" ") || "0s";
 }
 
-export const projectName = (id) => (id === "unknown" ? "No project" : id);
+/** The overview's entry for the shown project. */
+export const listingOf = ({ projects, place }) =>
+  projects.find(({ history }) => history === place.history) ?? place;
+
+/** A test's id loses its file, which would fill the sidebar before the test's name began. */
+export const projectName = ({ project, title }) =>
+  project === "unknown" ? "No project" : title?.replace(/^.*?::/, "") || project;
+
+/** A tag for the test's verdict, and one for the findings. Each is [tone, text]. */
+export const outcomeTags = ({ verdict, findings, errors }) =>
+  [
+    verdict && [{ passed: errors ? "faint" : "good", skipped: "faint" }[verdict] ?? "bad", verdict],
+    findings > 0 && [errors ? "bad" : "warn", `⚑ ${findings}`],
+  ].filter(Boolean);
 
 export const STATES = {
   ended: { tone: "faint", word: "ended" },

@@ -1,10 +1,10 @@
-// What the session or project is doing and waiting for, with the buttons that can move it on.
+// The heading: the state of the session or project, and its buttons.
 
 import { createSession, resetProject, sendAction } from "./actions.js";
 import { linkTo } from "./address.js";
-import { adminPath, sessionPath } from "./api.js";
+import { sessionPath } from "./api.js";
 import { button, byId, drawIfChanged, h, tag, withCodeSpans } from "./dom.js";
-import { count, duration, projectName, STATES } from "./format.js";
+import { count, duration, listingOf, outcomeTags, projectName, STATES } from "./format.js";
 import { setGate } from "./project-controls.js";
 
 const heading = byId("heading");
@@ -14,8 +14,11 @@ let view;
 export function showHeading(latest) {
   view = latest;
   const { place, session } = view;
-  const name = place.name || projectName(place.project);
-  drawIfChanged(byId("title"), [name, tagsOf(view), session?.label], ([, tags, label]) => [
+  const listing = listingOf(view);
+  const name = place.name || projectName(listing);
+  const tags = [...tagsOf(view), ...(session ? [] : outcomeTags(listing))];
+  const label = session?.label || listing.title;
+  drawIfChanged(byId("title"), [name, tags, label], () => [
     h("h1.clip", name),
     tags.map(([tone, text]) => tag(tone, text)),
     h("span.clip.faint", label),
@@ -47,7 +50,7 @@ function tagsOf({ place, status, session }) {
 
 function activityOf({ place, status, session }) {
   if (!status || (place.name && !session)) return "";
-  if (status.state === "strangers") return "Requests whose credential, if any, leads to no project";
+  if (status.state === "unattributed") return "Requests with a missing or unknown credential";
   if (!session) {
     const ended = status.sandboxes.filter((sandbox) => sandbox.ended).length;
     const running = status.sandboxes.filter(({ state }) => state === "running").length;
@@ -80,9 +83,8 @@ function wayOnControl(way) {
     return button(".primary", "Open gate", () => setGate(heading, view.place, way.gate, "open"), {
       "aria-label": `Open gate ${way.gate}`,
     });
-  return button("", "Skip the wait", () => {
-    const by = `${view.session.turn.remaining}ms`;
-    sendAction(heading, `${adminPath(view.place)}/clock/advance`, { by });
+  return button("", "Skip the wait", () => inSession("skip", { turn_id: view.session.turn.id }), {
+    title: "Advances the project's clock until this wait or this turn ends",
   });
 }
 

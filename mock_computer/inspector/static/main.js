@@ -1,4 +1,4 @@
-// Asks the server what is new, and hands that to each part of the page.
+// Polls the server, and passes the result to each part of the page.
 
 import {
   currentAddress,
@@ -15,14 +15,17 @@ import { loadAudit, showAudit } from "./audit.js";
 import { showBanners } from "./banners.js";
 import { closeDetails, showDetails } from "./details.js";
 import { byId, drawIfChanged, h, onSubmit } from "./dom.js";
+import { loadFaultForm } from "./fault-form.js";
 import { fileSubject, loadFiles, showFiles } from "./files.js";
-import { projectName } from "./format.js";
+import { listingOf, projectName } from "./format.js";
 import { showHeading } from "./heading.js";
+import { loadIncidents } from "./incident-form.js";
 import { showMessageBox } from "./message-box.js";
 import { dismissNotice } from "./notice.js";
 import { keepPolling, pollNow } from "./polling.js";
-import { loadFormChoices, showProjectControls } from "./project-controls.js";
+import { showProjectControls } from "./project-controls.js";
 import { rowSubject } from "./row-details.js";
+import { forgetScroll, restoreScroll } from "./scroll-memory.js";
 import { showProjects } from "./sidebar.js";
 import { selectTab, showTabs, tabOf } from "./tabs.js";
 import "./theme.js";
@@ -44,7 +47,7 @@ function isDisplaced(asked, place) {
 async function refresh() {
   const asked = placeOf(currentAddress());
   const overview = await get(`/internal/overview?${new URLSearchParams(asked)}`);
-  await loadFormChoices();
+  await loadFaultForm();
   if (!samePlace(asked, currentAddress())) return;
   const { place, later } = overview;
   const stays = samePlace(place, view?.place);
@@ -70,6 +73,7 @@ async function refresh() {
     if (tab === "audit") next.audit = await loadAudit(place);
     if (next.feed.more) pollNow();
   }
+  if (next.status?.controls) next.incidents = await loadIncidents(place);
   if (!stays) dismissNotice();
   view = next;
   showConnection("good", "Live");
@@ -80,9 +84,10 @@ function show() {
   const address = currentAddress();
   if (!isShown(address)) return;
   const tab = tabOf(view, address);
+  const hadFocus = hasFocus();
   byId("app").hidden = false;
   byId("version").textContent = view.version;
-  document.title = `${view.place.name || projectName(view.place.project)} · mock-computer`;
+  document.title = `${view.place.name || projectName(listingOf(view))} · mock-computer`;
   showProjects(view);
   showHeading(view);
   showBanners(view);
@@ -95,7 +100,14 @@ function show() {
   showTimeline(view, address);
   showFiles(view);
   showAudit(view, address);
+  restoreScroll();
+  // A link can hide or remove itself, and the keyboard's focus must go somewhere.
+  if (hadFocus && !hasFocus())
+    [byId("rows"), byId(`tab-${tab}`), byId("theme")].find((to) => to.checkVisibility()).focus();
 }
+
+const hasFocus = () =>
+  document.activeElement !== document.body && document.activeElement.checkVisibility();
 
 function showConnection(tone, text) {
   drawIfChanged(byId("connection"), text, () => [
@@ -132,6 +144,7 @@ onSubmit(keyForm, ({ key }) => {
   keyForm.hidden = true;
   pollNow();
 });
+onNavigate(forgetScroll);
 onNavigate(show);
 onNavigate(pollNow);
 addEventListener("keydown", (event) => {

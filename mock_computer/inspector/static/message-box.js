@@ -51,6 +51,9 @@ function draw() {
   fields.send.disabled = held || Boolean(isOvertaken());
   drawIfChanged(fields.send, verb, () => verb);
   fields.scenario.hidden = mode !== "run";
+  drawIfChanged(fields.generation, view.status.controls?.generations ?? [], (served) =>
+    served.map((value) => h("option", { value }, `/v${value}`)),
+  );
   fields.generation.hidden = session.generation !== null; // a session's first run settles it
   const picked = mode === "run" && scenarios.find(({ name }) => name === fields.scenario.value);
   drawIfChanged(byId("picked"), picked?.description, (text) => text && withCodeSpans(text));
@@ -69,14 +72,14 @@ function draw() {
 function overtakenNote(modes) {
   if (!modes) return null;
   const [begun, now] = modes.map((mode) => MODES[mode].noun);
-  const news = { run: "The turn has ended", steer: "A turn is running", answer: "The agent asks" };
+  const news = { run: "The turn has ended", steer: "A turn is running", answer: "The agent has asked a question" };
   const use = () => {
     draftFor = target();
     draw();
     fields.text.focus();
   };
   return [
-    h("p.grow.warn", `${news[modes[1]]}, and you began this text as ${begun} before that.`),
+    h("p.grow.warn", `${news[modes[1]]}, but you began this text as ${begun}.`),
     button("", `Use it as ${now}`, use),
   ];
 }

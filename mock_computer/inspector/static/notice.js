@@ -1,4 +1,4 @@
-// How an action went. The notice takes a line of its own where the action was, and covers nothing.
+// The notice that reports an action's result. It appears next to the form that was used.
 
 import { button, h, withCodeSpans } from "./dom.js";
 
@@ -24,7 +24,7 @@ export function showNotice(host, tone, text) {
 export function showRefusal(host, message) {
   const fields = [];
   const text = message.replace(/^Step 1: /, "").replace(/`(?:\w+\.)?(\w+)`/g, (quoted, name) => {
-    const field = host.querySelector(`[name="${name}"]:enabled`);
+    const field = host.querySelector(`:is([name="${name}"], [name$=".${name}"]):enabled`);
     if (!field) return quoted;
     fields.push(field);
     return `“${field.ariaLabel ?? field.labels[0].firstChild.textContent.trim()}”`;

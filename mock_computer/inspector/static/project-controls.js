@@ -1,32 +1,25 @@
 // The project's controls: its clock, gates, faults and incidents, through the admin API.
 
 import { sendAction } from "./actions.js";
-import { adminPath, get, path } from "./api.js";
-import { button, byId, drawIfChanged, h, onSubmit, options, tag } from "./dom.js";
-import { setUpFaultForm, showFaults } from "./fault-form.js";
+import { adminPath, path } from "./api.js";
+import { button, byId, drawIfChanged, h, onSubmit, tag } from "./dom.js";
+import { showFaults } from "./fault-form.js";
 import { dateTime } from "./format.js";
+import { showIncidents } from "./incident-form.js";
 import { showNotice } from "./notice.js";
 
-const [clockForm, gateForm, incidentForm] = ["clock-form", "gate-form", "incident-form"].map(byId);
-let view, incidents;
+const [clockForm, gateForm] = ["clock-form", "gate-form"].map(byId);
+let view;
 
 export const setGate = (host, place, name, verb) =>
   sendAction(host, adminPath(place) + path`/gates/${name}/${verb}`);
-
-export async function loadFormChoices() {
-  if (incidents) return;
-  const vocabulary = await get("/internal/vocabulary");
-  incidents = vocabulary.incidents;
-  setUpFaultForm(vocabulary);
-  incidentForm.elements.kind.append(...options(Object.keys(incidents)));
-  drawIncidentFields();
-}
 
 export function showProjectControls(latest) {
   view = latest;
   const controls = view.status?.controls;
   showFaults(view);
-  clockForm.hidden = gateForm.hidden = incidentForm.hidden = !controls;
+  showIncidents(view);
+  clockForm.hidden = gateForm.hidden = !controls;
   byId("project-controls").hidden = !controls && !view.status?.faults.length;
   if (!controls) return;
   byId("now").textContent = `${controls.clock} · ${dateTime(controls.now)}`;
@@ -46,32 +39,12 @@ function gateItem(name, state, verb) {
   );
 }
 
-function drawIncidentFields() {
-  const kind = incidentForm.elements.kind.value;
-  byId("download-fields").hidden = byId("download-fields").disabled = kind !== "download";
-  byId("incident-help").textContent = incidents[kind];
-}
-
-/** The shown session and its Computer, as far as they last, or else a Computer that runs. */
-function incidentTarget({ session, status }) {
-  if (session && session.state !== "ended")
-    return { sandbox_id: session.sandbox_id, session: session.name };
-  const usable = status.controls.usable_sandboxes;
-  return { sandbox_id: usable.find((id) => id === session?.sandbox_id) ?? usable[0] };
-}
-
 onSubmit(clockForm, ({ by }) =>
   sendAction(clockForm, `${adminPath(view.place)}/clock/advance`, { by: by.value }),
 );
 onSubmit(gateForm, async ({ gate }) => {
   const name = gate.value.trim();
   // A browser would read the dots as a part of the path.
-  if (/^\.{0,2}$/.test(name)) showNotice(gateForm, "bad", "Give the name that a `hold` waits for.");
+  if (/^\.{0,2}$/.test(name)) showNotice(gateForm, "bad", "Enter the name of a `hold` step's gate.");
   else if (await setGate(gateForm, view.place, name, "open")) gate.value = "";
 });
-onSubmit(incidentForm, async ({ kind }) => {
-  const body = { ...Object.fromEntries(new FormData(incidentForm)), ...incidentTarget(view) };
-  if (await sendAction(incidentForm, `${adminPath(view.place)}/incidents`, body))
-    showNotice(incidentForm, "good", `Caused ${kind.value}.`);
-});
-incidentForm.elements.kind.onchange = drawIncidentFields;

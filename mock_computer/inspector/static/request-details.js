@@ -1,7 +1,15 @@
 // A request in full: how it went and why, what was sent, and what came back.
 
 import { linkTo, samePlace } from "./address.js";
-import { codeBlock, codeSection, copyButton, fieldsSection, section } from "./code-blocks.js";
+import {
+  codeBlock,
+  codeSection,
+  copyButton,
+  fieldsSection,
+  indented,
+  maskedNote,
+  section,
+} from "./code-blocks.js";
 import { h, tag, withCodeSpans } from "./dom.js";
 import { findingArticle } from "./findings.js";
 import { clockTime, count, size } from "./format.js";
@@ -24,7 +32,8 @@ export function requestDetails(details, shown) {
     ),
     !is_whole &&
       note(
-        "Later requests have taken the room of its query, headers and answer, and of a long body.",
+        "To save memory, the server dropped this request's query, headers and response. " +
+          "The body below is reformatted, masked and possibly shortened.",
       ),
     fieldsSection("Query", request.query ?? []),
     requestBody(request),
@@ -32,7 +41,7 @@ export function requestDetails(details, shown) {
     fault_rule && codeSection("Fault rule", fault_rule, { json: true }),
     fieldsSection("Request headers", request.headers ?? []),
     fieldsSection("Response headers", response?.headers ?? []),
-    request.curl && codeSection("Command", request.curl),
+    request.curl && codeSection("curl command", request.curl),
   ];
 }
 
@@ -58,16 +67,30 @@ function summary(details, shown) {
   );
 }
 
-function requestBody({ body, body_is_missing }) {
-  if (body) return codeSection("Request body", body, { json: true });
-  const why = "Not kept. Only a JSON object is, and only if its credential leads to a project.";
-  return body_is_missing && section("Request body", null, note(why));
+/** Copy gives the text as it was sent, apart from what is masked. */
+function bodySection(title, { body, masked }, json, ...more) {
+  const shown = json ? indented(body) : body;
+  return section(
+    title,
+    body,
+    masked && maskedNote(),
+    codeBlock(shown, { json }),
+    shown !== body && note("Indented for reading. Copy gives the original spacing."),
+    more,
+  );
+}
+
+function requestBody(request) {
+  if (request.body) return bodySection("Request body", request, true);
+  const why = "The server keeps a body only if it is a JSON object and the credential is valid.";
+  return request.body_is_missing && section("Request body", null, note(why));
 }
 
 const noResponse = ({ outcome }) =>
-  note(outcome === "open" ? "Nothing has been sent yet." : "Not a byte was sent.");
+  note(outcome === "open" ? "Nothing has been sent yet." : "The server sent nothing.");
 
-function responseBody({ body, is_json, size: whole, kept, events, event_count }, { place }) {
+function responseBody(response, { place }) {
+  const { body, is_json, size: whole, kept, events, event_count } = response;
   if (events) {
     const link = ({ id, type }) =>
       h("li", h("a.mono", { href: linkTo({ ...place, row: `e${id}` }) }, `${id} ${type}`));
@@ -79,12 +102,8 @@ function responseBody({ body, is_json, size: whole, kept, events, event_count },
     return section(
       "Response",
       null,
-      note(whole ? `${size(whole)}, not kept as text.` : "No body."),
+      note(whole ? `${size(whole)} of binary data.` : "No body."),
     );
-  return section(
-    "Response",
-    body,
-    codeBlock(body, { json: is_json }),
-    kept < whole && note(`The first ${size(kept)} of ${size(whole)}.`),
-  );
+  const part = kept < whole && note(`The first ${size(kept)} of ${size(whole)}.`);
+  return bodySection("Response", response, is_json, part);
 }

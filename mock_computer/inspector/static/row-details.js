@@ -1,8 +1,8 @@
 // What the details pane shows for each kind of timeline row.
 
 import { get, historyPath } from "./api.js";
-import { codeSection } from "./code-blocks.js";
-import { h } from "./dom.js";
+import { codeSection, maskedNote } from "./code-blocks.js";
+import { button, h, saveAs } from "./dom.js";
 import { requestDetails } from "./request-details.js";
 import { turnDetails } from "./turn-details.js";
 
@@ -11,7 +11,7 @@ export function rowSubject(view, key) {
   const row = feed.row(key);
   const id = `${feed.path}/${key}`;
   if (row) return { id, version: "", ...SUBJECTS[row.kind]?.(row, view) };
-  const text = feed.more ? "Loading…" : "This row isn't in the timeline, or isn't kept any more.";
+  const text = feed.more ? "Loading…" : "The server doesn't have this row, or no longer keeps it.";
   return { id, title: "Details", version: text, load: async () => h("p.faint", text) };
 }
 
@@ -22,15 +22,29 @@ const requestSubject = (row, { place }) => ({
     requestDetails(await get(`${historyPath(place)}/requests/${row.request.seq}`), place),
 });
 
+function downloadButton(dataUrl, name) {
+  const extension = dataUrl.match(/^data:image\/(\w*)/)[1];
+  const save = () => {
+    const bytes = atob(dataUrl.slice(dataUrl.lastIndexOf(",") + 1));
+    saveAs(
+      `${name}.${extension}`,
+      Uint8Array.from(bytes, (byte) => byte.charCodeAt(0)),
+    );
+  };
+  return h("div", button("", "Download", save));
+}
+
 const SUBJECTS = {
   request: requestSubject,
   repeat: ({ seq }, view) => requestSubject(view.feed.row(`r${seq}`), view),
   event: ({ event }, { feed }) => ({
     title: `Event ${event.id} · ${event.type}`,
     async load() {
-      const { json, picture } = await get(`${feed.path}/events/${event.id}`);
+      const { json, picture, masked } = await get(`${feed.path}/events/${event.id}`);
       return [
         picture && h("img", { src: picture, alt: "Screenshot at full size" }),
+        picture && downloadButton(picture, `${feed.place.name}-event-${event.id}`),
+        masked && maskedNote(),
         codeSection("Event", json, { json: true }),
       ];
     },

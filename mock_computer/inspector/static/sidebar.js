@@ -2,7 +2,7 @@
 
 import { linkTo, samePlace } from "./address.js";
 import { byId, drawIfChanged, h } from "./dom.js";
-import { projectName, STATES } from "./format.js";
+import { outcomeTags, projectName, STATES } from "./format.js";
 
 const nav = byId("projects");
 let scrolledTo;
@@ -24,7 +24,7 @@ function sessionLink({ project, history }, { name, session, state }, shown) {
   );
 }
 
-function section({ project, history, note, tone, sessions }, shown, endedSandboxes) {
+function section({ project, history, name, hint, notes, sessions }, shown, endedSandboxes) {
   const hasEnded = (id) => history === shown.history && endedSandboxes.includes(id);
   const sandboxes = Map.groupBy(sessions, (session) => session.sandbox_id);
   return h(
@@ -33,8 +33,8 @@ function section({ project, history, note, tone, sessions }, shown, endedSandbox
       ".project",
       { project, history },
       shown,
-      h("span.clip.grow", projectName(project)),
-      note && h(`small.${tone}`, note),
+      h("span.clip.grow", { title: hint }, name),
+      notes.map(([tone, text]) => h(`small.${tone}`, text)),
     ),
     [...sandboxes].map(([id, onIt]) => [
       (sandboxes.size > 1 || hasEnded(id)) &&
@@ -45,9 +45,13 @@ function section({ project, history, note, tone, sessions }, shown, endedSandbox
 }
 
 /** Without what changes with every request, since a link that is rebuilt loses a click. */
-function itemOf({ requests, state, ...rest }) {
-  if (state === "strangers") return { ...rest, note: String(requests), tone: "bad" };
-  return { ...rest, note: state !== "live" && state, tone: "faint" };
+function itemOf(listing) {
+  const { project, title, history, sessions, requests, state, verdict } = listing;
+  const notes = outcomeTags(listing);
+  if (state === "unattributed") notes.push(["bad", String(requests)]);
+  else if (state !== "live" && !verdict) notes.unshift(["faint", state]);
+  const hint = title ? `${title} (project ${project})` : project;
+  return { project, history, name: projectName(listing), hint, notes, sessions };
 }
 
 export function showProjects({ projects, place, status }) {
@@ -55,8 +59,8 @@ export function showProjects({ projects, place, status }) {
   const [first, others] = [true, false].map((isDefault) =>
     having("live").filter(({ project }) => (project === "default") === isDefault),
   );
-  const strangers = having("strangers").filter(({ requests }) => requests);
-  const present = [...first, ...others, ...strangers].map(itemOf);
+  const unattributed = having("unattributed").filter(({ requests }) => requests);
+  const present = [...first, ...others, ...unattributed].map(itemOf);
   const past = having("deleted", "reset").map(itemOf).reverse();
   // A reset brings an id back, and the later entry counts.
   const lastingIds = status?.sandboxes.filter(({ ended }) => !ended).map(({ id }) => id) ?? [];

@@ -1,4 +1,4 @@
-// What each kind of timeline row says. Its element and the text that is searched both come of that.
+// Describes each kind of timeline row. Both its element and its search text use that.
 
 import { h } from "./dom.js";
 import { clockTime, count, span } from "./format.js";
@@ -59,26 +59,29 @@ const tag = (tone, text, title) => [`span.tag.${tone}`, text, title];
 const owner = (name, feed) => !feed.place.name && ["small.owner.clip", name];
 
 function describeEvent({ event, repeats = [] }) {
-  const tone = STATUS_TONES[event.status] ?? TYPE_TONES[event.type];
+  const tone = STATUS_TONES[event.status] ?? (event.trouble ? "bad" : TYPE_TONES[event.type]);
   return {
     columns: columns(event.at, String(event.id), event.type, tone ?? "type"),
     parts: [
       tag(tone ?? "faint", event.label),
       [`span.clip.grow.${event.picture ? "faint" : ""}`, event.gist],
+      ["small.files.clip.mono.faint", event.files?.join(", ")],
       repeats.length > 0 && tag("warn", `↻ ${repeats.length}`, [...new Set(repeats)].join(", ")),
     ],
   };
 }
 
 function describeRequest({ request, findings = [] }, feed) {
-  const { status, stream, outcome, fault } = request;
+  const { status, stream, outcome, fault, subject, exit } = request;
   const from = stream?.cursor == null ? "no cursor" : `after ${stream.cursor}`;
   return {
     style: fault ? "struck" : "",
     columns: columns(request.at, `#${request.seq}`, request.operation ?? "no route"),
     parts: [
       [`span.mono.${statusTone(request)}`, String(status ?? "···")],
+      ["span.subject.clip.mono", subject, subject],
       ["span.path.clip.mono.faint", `${request.method} ${request.path}`],
+      tag(exit === "exit 0" ? "faint" : "bad", exit),
       stream && ["small.clip.faint", `${from} · ${count(stream.events, "event")}`],
       request.by_page && tag("faint", "by the inspector"),
       tag("bad", request.problem),

@@ -3,15 +3,12 @@
 import { navigate } from "./address.js";
 import { byId, drawIfChanged, h } from "./dom.js";
 import { showEmptyState } from "./empty-state.js";
+import { rememberScroll } from "./scroll-memory.js";
 import { buildRow, heightOf, isSelectable, textOf } from "./timeline-rows.js";
 import { WindowedList } from "./windowed-list.js";
 
 const isTrouble = ({ kind, event, request, mark, findings }) =>
-  kind === "repeat" ||
-  findings ||
-  mark?.subject === "incident" ||
-  event?.status === "failed" ||
-  (request && (request.fault || request.status >= 400 || request.outcome === "lost"));
+  kind === "repeat" || findings || (event ?? request ?? mark)?.trouble;
 
 // By their names in the address.
 const SESSION_FILTERS = {
@@ -42,11 +39,16 @@ let selected = ""; // a row's key
 let revealed = ""; // the selected row that has been scrolled to
 let following = true;
 let lastScrollTop = 0;
+let lastHeight = 0;
+let beforeReload = rememberScroll("rows", () =>
+  following || !viewport.clientHeight ? undefined : viewport.scrollTop,
+);
 
 const list = new WindowedList(viewport, {
   height: heightOf,
   build: (row) => buildRow(row, feed),
-  signature: JSON.stringify,
+  // A growing `size` isn't shown, and rebuilding a row under the pointer would lose a click.
+  signature: (row) => JSON.stringify(row, (key, value) => (key === "size" ? undefined : value)),
   painted() {
     for (const row of viewport.querySelectorAll("[role=option]"))
       row.ariaSelected = row.id === selected;
@@ -95,6 +97,9 @@ function scrollAndPaint() {
     else list.center(index);
     viewport.setAttribute("aria-activedescendant", selected);
   }
+  if (beforeReload !== undefined && feed && !feed.more) {
+    [viewport.scrollTop, following, beforeReload] = [beforeReload, false, undefined];
+  }
   lastScrollTop = viewport.scrollTop;
   list.paint();
 }
@@ -124,7 +129,8 @@ viewport.addEventListener("scroll", () => {
     following = list.atEnd || (following && viewport.scrollTop >= lastScrollTop);
 });
 new ResizeObserver(() => {
-  if (selectedIndex() >= 0) list.reveal(selectedIndex());
+  if (lastHeight && selectedIndex() >= 0) list.reveal(selectedIndex());
+  lastHeight = viewport.clientHeight;
   scrollAndPaint();
 }).observe(viewport);
 byId("show").onchange = ({ target }) => navigate({ show: target.value });
