@@ -7,6 +7,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+from benchmarks.confining import confinement
 from benchmarks.connecting import connections
 from benchmarks.exploring import explore
 from benchmarks.method import Row
@@ -25,6 +26,7 @@ _ALL = (
     live,
     replay,
     shell,
+    confinement,
     scale,
     reloading,
     streams,

@@ -205,12 +205,13 @@ def replay(builds: Sequence[Contender]) -> Iterator[Row]:
         yield from against_release(measure, "a second", own)
 
 
-def shell(builds: Sequence[Contender]) -> Iterator[Row]:
-    def over_http(client: Client) -> None:
-        answer = client.call("POST", "/sessions/bench/exec", {"command": "true"})
-        if b"execution_complete" not in answer:
-            raise RuntimeError(f"`true` failed: {answer!r}")
+def exec_true(client: Client) -> None:
+    answer = client.call("POST", "/sessions/bench/exec", {"command": "true"})
+    if b"execution_complete" not in answer:
+        raise RuntimeError(f"`true` failed: {answer!r}")
 
+
+def shell(builds: Sequence[Contender]) -> Iterator[Row]:
     directly = partial(subprocess.run, ["bash", "-c", "true"], check=True)
     kinds: list[tuple[str, list[object], int]] = [("`exec` of `true`", [], 4)]
     if shutil.which("bwrap"):
@@ -221,7 +222,7 @@ def shell(builds: Sequence[Contender]) -> Iterator[Row]:
             for build in builds:
                 server = stack.enter_context(started(build.with_flags(*flags)))
                 new_session(client := stack.enter_context(Client(server.port)))
-                trials[build.name] = partial(milliseconds_each, partial(over_http, client), 20)
+                trials[build.name] = partial(milliseconds_each, partial(exec_true, client), 20)
             took = in_turns(trials, SHORT_ROUNDS)
         yield Row(measure, "ms", took[OURS.name], "`bash -c true`", took["bash"], limit)
         yield from against_release(measure, "ms", took)

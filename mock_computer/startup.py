@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import tempfile
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
@@ -12,9 +11,9 @@ from typing import TYPE_CHECKING
 from mock_computer.domain.problems import Problem
 from mock_computer.domain.world import World
 from mock_computer.runtime.descriptors import raise_open_file_limit
-from mock_computer.runtime.disk import remove_tree
 from mock_computer.runtime.isolation import IsolationError
 from mock_computer.runtime.machine import Machine
+from mock_computer.runtime.temporary import removed_at_the_end, temporary_folder
 from mock_computer.scenario.language.loader import ScenarioError
 from mock_computer.scenario.library import Library
 from mock_computer.scenario.playing.player import ScenarioPlayer
@@ -50,13 +49,17 @@ async def _open(settings: Settings, library: Library | None, stack: AsyncExitSta
         root = settings.data_dir / "files"
     else:
         world = World(settings.options, settings.api_key)
-        root = Path(tempfile.mkdtemp(prefix="mock-computer-"))
-        stack.callback(remove_tree, root)
+        root = stack.enter_context(temporary_folder())
 
-    shell_enabled = not settings.no_shell
     machine = Machine(
-        world, root, database=database, shell_enabled=shell_enabled, isolate=settings.isolate
+        world,
+        root,
+        database=database,
+        shell_enabled=not settings.no_shell,
+        isolate=settings.isolate,
+        unconfined=settings.unconfined,
     )
+    stack.enter_context(removed_at_the_end(machine.disk.secrets))
     stack.push_async_callback(machine.close)
     player = ScenarioPlayer(machine)
     stack.push_async_callback(player.close)

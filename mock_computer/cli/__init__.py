@@ -7,6 +7,7 @@ import click
 from mock_computer import __version__
 from mock_computer.cli import clients, explore, run, scenarios, serve
 from mock_computer.runtime.descriptors import fill_standard_streams
+from mock_computer.runtime.init import become_init_if_first
 from mock_computer.start_error import StartError, check_platform
 
 _NEED_NO_SERVER = (scenarios.scenarios.name, clients.client.name)
@@ -34,6 +35,7 @@ for _command in (
 
 def main() -> None:
     fill_standard_streams()
+    become_init_if_first()
     try:
         status = _commands.main(prog_name="mock-computer", standalone_mode=False)
     except click.exceptions.NoArgsIsHelpError as error:

@@ -1,4 +1,4 @@
-"""One running command: its process, its output, its deadline."""
+"""One running command of a session: its process, its output and its timeout."""
 
 from __future__ import annotations
 
@@ -10,12 +10,15 @@ import subprocess
 import threading
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from contextlib import suppress
-from queue import SimpleQueue
+from functools import partial
 from typing import IO
 
 from mock_computer.runtime.output import Output
-from mock_computer.runtime.processes import TAG_VARIABLE, kill_families
+from mock_computer.runtime.processes import kill_family
+from mock_computer.runtime.tags import tagging
+from mock_computer.runtime.watcher import watch
 
 DRAIN_SECONDS = 0.1  # for output that is still on its way through something like `> >(tee log)`
 DETACHED_PAUSE_SECONDS = 0.001
@@ -34,6 +37,7 @@ class Command:
         stdin: IO[bytes],
         tag: str,
         user: int | None,
+        restrict_thread: Callable[[], None],
         timeout_seconds: float,
         on_exit: Callable[[Command], None],
         on_released: Callable[[Command], None],
@@ -48,23 +52,17 @@ class Command:
         self._on_released = on_released
         self._loop = asyncio.get_running_loop()
         self._exited = asyncio.Event()
-        # The thread comes first, since a process that has started can't be taken back.
-        was_spawned: SimpleQueue[bool] = SimpleQueue()
+        spawn = partial(_spawn, arguments, stdin, tag, user, restrict_thread)
+        spawned: Future[int] = Future()
         self._waiter = threading.Thread(
-            target=self._wait_in_thread, args=[was_spawned], daemon=True
+            target=self._run_in_thread, args=[spawn, spawned], daemon=True
         )
         try:
             self._waiter.start()
         except RuntimeError:  # how Python reports the system's limit on threads
             raise OSError(errno.EAGAIN, os.strerror(errno.EAGAIN)) from None
-        try:
-            self._process, reading = _spawn(arguments, stdin, tag, user)
-        except BaseException:
-            was_spawned.put(False)
-            raise
-        was_spawned.put(True)
+        self._output = Output(spawned.result(), self._release_if_over)
         self.pid = self._process.pid
-        self._output = Output(reading, self._release_if_over)
         self._timer = self._loop.call_later(timeout_seconds, self._time_out)
 
     @property
@@ -88,7 +86,7 @@ class Command:
         """Kills it and its descendants. Once it has exited, its background jobs are left alone."""
         if self.running:
             self.killed = True
-            kill_families((self._tag,), [self.pid])
+            kill_family([self._tag], [self.pid])
 
     def detach(self) -> None:
         """Nobody will read any more. The command runs to its end."""
@@ -107,9 +105,17 @@ class Command:
         self.timed_out = self.running
         self.kill()
 
-    def _wait_in_thread(self, was_spawned: SimpleQueue[bool]) -> None:
-        if not was_spawned.get():
+    def _run_in_thread(
+        self, spawn: Callable[[], tuple[subprocess.Popen[bytes], int]], spawned: Future[int]
+    ) -> None:
+        """The process starts here, because it inherits its confinement from this thread."""
+        try:
+            self._process, reading = spawn()
+        except BaseException as error:
+            spawned.set_exception(error)
             return
+        watch(self._process.pid, "running")
+        spawned.set_result(reading)
         self._process.wait()
         self.milliseconds = round((time.monotonic() - self._started) * 1000)
         with suppress(RuntimeError):  # the loop has closed
@@ -134,7 +140,11 @@ class Command:
 
 
 def _spawn(
-    arguments: Sequence[str], stdin: IO[bytes], tag: str, user: int | None
+    arguments: Sequence[str],
+    stdin: IO[bytes],
+    tag: str,
+    user: int | None,
+    restrict_thread: Callable[[], None],
 ) -> tuple[subprocess.Popen[bytes], int]:
     """The process, and the descriptor to read its output from."""
     # Not asyncio's subprocess, whose wait() lasts until background jobs close the pipe.
@@ -142,18 +152,20 @@ def _spawn(
     try:
         if user is not None:
             os.fchown(writing, user, user)  # or it couldn't open /dev/stdout
-        process = subprocess.Popen(
-            arguments,
-            stdin=stdin,
-            stdout=writing,
-            stderr=writing,
-            cwd="/",
-            env={TAG_VARIABLE: tag},
-            start_new_session=True,
-            umask=UMASK,
-            preexec_fn=_signal_reset(),
-        )
-    except OSError:
+        with tagging(tag, env={}) as tagged:
+            restrict_thread()
+            process = subprocess.Popen(
+                arguments,
+                stdin=stdin,
+                stdout=writing,
+                stderr=writing,
+                cwd="/",
+                start_new_session=True,
+                umask=UMASK,
+                preexec_fn=_signal_reset(),
+                **tagged,
+            )
+    except BaseException:
         os.close(reading)
         raise
     finally:

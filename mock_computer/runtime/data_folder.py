@@ -3,7 +3,6 @@
 import os
 import shutil
 import sqlite3
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
@@ -12,6 +11,7 @@ from pathlib import Path
 
 from mock_computer.runtime import migrations
 from mock_computer.runtime.codec import Damage, EventRow, RecordRow
+from mock_computer.runtime.temporary import temporary_folder
 
 DATABASE = "mock-computer.db"
 _JOURNAL = f"{DATABASE}-journal"
@@ -105,7 +105,7 @@ def read(folder: Path) -> Contents:
 def _copy_of(sources: dict[str, BufferedReader], folder: Path) -> Iterator[sqlite3.Connection]:
     """SQLite writes even when it only reads a database with a WAL, so it gets a copy."""
     try:
-        with tempfile.TemporaryDirectory(prefix="mock-computer-") as scratch:
+        with temporary_folder() as scratch:
             for name, source in sources.items():
                 with Path(scratch, name).open("wb") as target:
                     shutil.copyfileobj(source, target)

@@ -21,6 +21,7 @@ from mock_computer.domain.records import Record
 from mock_computer.domain.sandbox import Sandbox
 from mock_computer.domain.session import Session
 from mock_computer.domain.store import StoredObject, Upload
+from mock_computer.runtime.watcher import owner_id
 
 if TYPE_CHECKING:
     from mimetypes import MimeTypes
@@ -153,7 +154,8 @@ class Disk:
         self.root = root.resolve()
         self._owner = root.stat().st_uid
         self.scratch = self.root / "tmp"
-        self.secrets = self.root / "secrets"
+        # Named for this process, so that its watcher can't remove the secrets of the next server.
+        self.secrets = self.root / "secrets" / owner_id()
         self.wipe_passing_files()
         self.restore()
 
@@ -163,13 +165,13 @@ class Disk:
             self.root.mkdir(mode=0o700, parents=True)
         if self.root.lstat().st_uid not in (self._owner, os.geteuid()):
             raise PermissionError(errno.EPERM, "Another user has replaced the server's folder")
-        for folder in (self.scratch, self.secrets):
+        for folder in (self.scratch, self.secrets.parent, self.secrets):
             with suppress(FileExistsError):
                 folder.mkdir(mode=0o700)
 
     def wipe_passing_files(self) -> None:
         remove_tree(self.scratch)
-        remove_tree(self.secrets)
+        remove_tree(self.secrets.parent)
 
     @contextmanager
     def staging(self) -> Iterator[Staged]:

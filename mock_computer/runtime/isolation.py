@@ -1,4 +1,4 @@
-"""Where a session's commands run: on the host as it is, or confined by bubblewrap."""
+"""Where a session's commands run: on the host as it is, or in a bubblewrap jail."""
 
 import os
 import random
@@ -45,6 +45,9 @@ class Host:
 
     def wrap(self, arguments: Sequence[str]) -> Sequence[str]:
         return arguments
+
+    def restrict_thread(self) -> None:
+        """Runs in the short-lived thread that then starts a command."""
 
     def can_enter(self, directory: str) -> bool:
         return os.access(f"{directory}/.", os.X_OK)
@@ -200,6 +203,8 @@ class Jail(Host):
         root = str(self._bubblewrap.root)
         mounts += ["--tmpfs", root, "--remount-ro", root]
         mounts += ["--bind", f"{private}/tmp", "/tmp", "--bind", f"{private}/shm", "/dev/shm"]
+        if Path("/var/tmp").is_dir() and not Path("/var/tmp").is_symlink():
+            mounts += ["--bind", f"{private}/tmp", "/var/tmp"]  # it holds other servers' files
         for name in ("passwd", "group"):
             mounts += ["--ro-bind", f"{private}/{name}", f"/etc/{name}"]
         mounts += ["--dir", "/var/lib/sandbox", "--dir", SESSIONS]

@@ -1,4 +1,6 @@
-"""Cutting a command's output into lines of text."""
+"""Splits a command's output into lines of text."""
+
+import codecs
 
 MAX_LINE_BYTES = 1024 * 1024
 
@@ -13,7 +15,7 @@ class LineSplitter:
         self._unfinished += first
         lines = []
         while len(self._unfinished) > MAX_LINE_BYTES:
-            lines.append(self._take(self._last_character_boundary()))
+            lines.append(self._take(MAX_LINE_BYTES, ends_line=False))
         if newline:
             lines.append(self._take(len(self._unfinished)))
             middle, another_newline, last = rest.rpartition(b"\n")
@@ -26,13 +28,8 @@ class LineSplitter:
         """The last line, if it had no newline."""
         return [self._take(len(self._unfinished))] if self._unfinished else []
 
-    def _take(self, size: int) -> str:
-        line = self._unfinished[:size].decode(errors="replace")
-        del self._unfinished[:size]
-        return line
-
-    def _last_character_boundary(self) -> int:
-        for cut in range(MAX_LINE_BYTES, MAX_LINE_BYTES - 4, -1):
-            if self._unfinished[cut] & 0xC0 != 0x80:  # not the inside of a UTF-8 character
-                return cut
-        return MAX_LINE_BYTES
+    def _take(self, size: int, *, ends_line: bool = True) -> str:
+        """In the middle of a line, a character that `size` would split stays for the next piece."""
+        text, used = codecs.utf_8_decode(self._unfinished[:size], "replace", ends_line)
+        del self._unfinished[:used]
+        return text

@@ -1,4 +1,4 @@
-"""Gives the domain its real counterparts, and keeps them in step through the world's signals."""
+"""Keeps the real files, shells and timers in step with the domain, by listening to its signals."""
 
 from __future__ import annotations
 
@@ -34,12 +34,13 @@ class Machine:
         database: Database | None = None,
         shell_enabled: bool = True,
         isolate: bool = False,
+        unconfined: bool = False,
     ) -> None:
         self.world = world
         self.database = database
         self.shell_enabled = shell_enabled
         self.disk = Disk(root)
-        self._shells = Shells(self.disk, isolate=isolate)
+        self._shells = Shells(self.disk, isolate=isolate, unconfined=unconfined)
         if database:
             self._shells.stop_strays()
         self._clock_drivers: dict[Project, ClockDriver] = {}

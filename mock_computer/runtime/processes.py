@@ -1,8 +1,7 @@
-"""Finding and killing everything that a command started."""
+"""Finds and kills a family of processes: a command and everything that it started."""
 
 import logging
 import os
-import shlex
 import signal
 import sys
 from collections import defaultdict
@@ -16,31 +15,12 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("mock_computer")
 
-# Every command has this variable, so a daemon that left its parent and group is still found.
+# Every command has a tag in this variable, which identifies a daemon that has left its parent.
 TAG_VARIABLE = "MOCK_COMPUTER_COMMAND"
 # macOS hides the environment of its own programs, such as `sleep`, but not their open files. So a
 # command there also holds a file open that is named for its tag, and its jobs inherit that.
 HIDES_ENVIRONMENTS = sys.platform == "darwin"
-_TAG_DESCRIPTOR = 250
-
-
-class TagFiles:
-    """They outlast a server that is killed, so that its successor can find what holds them."""
-
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-
-    def holding_script(self, tag: str) -> str:
-        if not HIDES_ENVIRONMENTS:
-            return ""
-        self._folder.mkdir(exist_ok=True)
-        return f"exec {_TAG_DESCRIPTOR}>{shlex.quote(str(self._folder / tag))}\n"
-
-    def remove(self, tag_prefix: str) -> None:
-        if HIDES_ENVIRONMENTS:
-            with suppress(OSError):
-                for file in self._folder.glob(f"{tag_prefix}*"):
-                    file.unlink()
+TAG_SUFFIX = ".mock-computer-tag"
 
 
 def signal_group(group: int, number: int) -> bool:
@@ -52,84 +32,107 @@ def signal_group(group: int, number: int) -> bool:
     return True
 
 
-def kill_families(
-    tag_prefixes: tuple[str, ...], running: Collection[int], exited: Collection[int] = ()
-) -> None:
-    """Kills the tagged processes, the process sessions of these leaders, and all descendants.
+def kill_family(
+    tags: Collection[str],
+    running: Collection[int] = (),
+    exited: Collection[int] = (),
+    *,
+    any_age: bool = False,
+) -> list[str]:
+    """Kills what `find_family` finds, and returns the names of those processes.
 
-    It never raises. Without the descriptors for a search, it kills the leaders' groups alone.
+    It never raises. If it has no file descriptors for a search, it kills the commands' groups.
     """
-    for leader in running:  # frozen, they can't fork or orphan a child behind the scan's back
-        signal_group(leader, signal.SIGSTOP)
+    frozen: dict[int, str] = {}
+    for pid in running:
+        signal_group(pid, signal.SIGSTOP)
     try:
-        for pid in _find_families(tag_prefixes, running, exited):
-            with suppress(ProcessLookupError, PermissionError):
-                # The whole group, to include whatever was forked since the scan.
-                signal_group(os.getpgid(pid), signal.SIGKILL)
+        # A frozen process can't fork or orphan a child, so the search soon finds nothing new.
+        while _freeze(find_family(tags, running, exited, any_age=any_age), frozen):
+            pass
     except OSError as error:
-        log.warning("Can't search for what a command left running: %s.", error.strerror)
-        for leader in exited:
-            try:
-                os.getpgid(leader)  # if its id is in use again, it belongs to a stranger
-            except ProcessLookupError:
-                signal_group(leader, signal.SIGKILL)
+        log.warning("Can't search for the processes that a command left: %s.", error.strerror)
     finally:
-        for leader in running:
-            signal_group(leader, signal.SIGKILL)
+        for pid in (*frozen, *running):
+            with suppress(OSError):
+                os.kill(pid, signal.SIGKILL)
+        for pid in (*running, *filter(_is_unused, exited)):
+            signal_group(pid, signal.SIGKILL)
+    return sorted(filter(None, frozen.values()))
 
 
-def kill_strays(tag_prefix: str) -> None:
-    """Kills what carries this tag, however old: the commands of a server that was killed."""
+def find_family(
+    tags: Collection[str],
+    running: Collection[int] = (),
+    exited: Collection[int] = (),
+    *,
+    any_age: bool = False,
+) -> list["Process"]:
+    """The processes whose tag contains one of `tags`, these commands, and all their descendants.
+
+    That includes the process sessions that the commands lead or led. Only `any_age` finds the
+    processes that are older than this one, since it is faster to skip them.
+    """
     import psutil
 
-    for process in psutil.process_iter():
-        with suppress(psutil.Error, OSError):
-            tagged = _tag_of(process).startswith(tag_prefix)
-            if tagged and (group := os.getpgid(process.pid)) != os.getpgrp():
-                signal_group(group, signal.SIGKILL)
-
-
-def _tag_of(process: "Process") -> str:
-    if HIDES_ENVIRONMENTS:
-        for file in process.open_files():
-            if file.fd == _TAG_DESCRIPTOR:
-                return Path(file.path).name
-    return process.environ().get(TAG_VARIABLE, "")
-
-
-def _find_families(
-    tag_prefixes: tuple[str, ...], running: Collection[int], exited: Collection[int]
-) -> list[int]:
-    import psutil
-
-    pids = psutil.pids()
-    # If an exited leader's id is in use again, it belongs to a stranger.
-    leaders = {*running, *set(exited).difference(pids)}
-    children: defaultdict[int, list[int]] = defaultdict(list)
-    found: list[int] = []
-    for leader, members in _newer_process_sessions(pids).items():
+    leaders = {*running, *filter(_is_unused, exited)}
+    children: defaultdict[int, list[Process]] = defaultdict(list)
+    found: dict[int, Process] = {}
+    since = 0 if any_age else psutil.Process().create_time()
+    for leader, members in _process_sessions(since).items():
         for pid in members:
             with suppress(psutil.Error, OSError):
                 process = psutil.Process(pid)
-                children[process.ppid()].append(pid)
-                if leader in leaders or _tag_of(process).startswith(tag_prefixes):
-                    found.append(pid)
-    for pid in found:  # which grows on the way
-        found += children.pop(pid, ())
-    return found
+                children[process.ppid()].append(process)
+                if leader in leaders or pid in running or _has_tag(process, tags):
+                    found[pid] = process
+    family = list(found.values())
+    for process in family:  # which grows on the way
+        family += [child for child in children.pop(process.pid, ()) if child.pid not in found]
+    return family
 
 
-def _newer_process_sessions(pids: list[int]) -> dict[int, list[int]]:
-    """Only sessions begun since the server can be a command's, and skipping the rest saves time."""
+def _freeze(family: list["Process"], frozen: dict[int, str]) -> bool:
+    """Adds the names of the processes to `frozen`. Returns whether any was new."""
+    import psutil
+
+    before = len(frozen)
+    for process in family:
+        if process.pid not in frozen:
+            with suppress(psutil.Error, OSError):
+                os.kill(process.pid, signal.SIGSTOP)
+                frozen[process.pid] = ""
+                if process.status() != psutil.STATUS_ZOMBIE:
+                    frozen[process.pid] = process.name()
+    return len(frozen) > before
+
+
+def _is_unused(pid: int) -> bool:
+    """If the id of a command that has exited is in use again, it belongs to a stranger."""
+    try:
+        os.getpgid(pid)
+    except OSError as error:
+        return isinstance(error, ProcessLookupError)
+    return False
+
+
+def _has_tag(process: "Process", tags: Collection[str]) -> bool:
+    held = [] if not HIDES_ENVIRONMENTS else [Path(file.path) for file in process.open_files()]
+    own = " ".join(path.stem for path in held if path.suffix == TAG_SUFFIX)
+    own = own or process.environ().get(TAG_VARIABLE, "")
+    return any(tag in own for tag in tags)
+
+
+def _process_sessions(since: float) -> dict[int, list[int]]:
+    """The other processes, by session. A command may also be in this process's older session."""
     import psutil
 
     sessions: defaultdict[int, list[int]] = defaultdict(list)
-    for pid in pids:
+    for pid in set(psutil.pids()) - {os.getpid()}:
         with suppress(OSError):
             sessions[os.getsid(pid)].append(pid)
-    server_started = psutil.Process().create_time()
-    for leader, members in list(sessions.items()):
+    for leader in sessions.keys() - {os.getsid(0)} if since else ():
         with suppress(psutil.Error):
-            if psutil.Process(members[0]).create_time() < server_started:
+            if psutil.Process(min(sessions[leader])).create_time() < since:
                 del sessions[leader]
     return sessions

@@ -13,12 +13,15 @@ from pathlib import Path
 
 from mock_computer.domain import ids
 from mock_computer.domain.problems import Problem, invalid
-from mock_computer.runtime import bash
+from mock_computer.runtime import bash, openssh
 from mock_computer.runtime.command import Command
+from mock_computer.runtime.confinement import confined
 from mock_computer.runtime.disk import Disk
 from mock_computer.runtime.isolation import Bubblewrap, Host, IsolationError, Jail
-from mock_computer.runtime.processes import TagFiles, kill_families, kill_strays, signal_group
+from mock_computer.runtime.processes import kill_family, signal_group
 from mock_computer.runtime.secrets_file import SecretsFile
+from mock_computer.runtime.tags import discard_tags, new_tag
+from mock_computer.runtime.watcher import watch
 
 __all__ = ["DEFAULT_TIMEOUT_MS", "Command", "IsolationError", "Shell", "Shells"]
 
@@ -41,7 +44,8 @@ class Shell:
         self._home = f"{self.visible_folder}/home"
         self._bash = ""
         self._tag = tag
-        self._tag_files = _tag_files(disk)
+        # A jail needs none, since its account has the session's home folder.
+        self._ssh_wrappers = None if isinstance(place, Jail) else disk.scratch / "bin"
         self._started = 0
         self._may_have_processes = False
         self._commands: set[Command] = set()
@@ -54,10 +58,12 @@ class Shell:
 
     def reset(self) -> None:
         """Commands that are still running keep the old state, so they can't undo this."""
+        path = os.environ.get("PATH", os.defpath)
         variables = {
-            "PATH": os.environ.get("PATH", os.defpath),
+            "PATH": f"{self._ssh_wrappers}:{path}" if self._ssh_wrappers else path,
             "LANG": LOCALE,
             "HOME": self._home,
+            "TMPDIR": "/tmp",  # or SQLite, for one, would pick /var/tmp, which isn't writable
             "PINE_SESSION": self._session_name,
             "SESSION_SECRETS": self._place.visible_secrets_file,
         }
@@ -95,6 +101,8 @@ class Shell:
         self._disk.restore()
         self._secrets.refresh()
         self.hand_over(self._secrets.path)
+        if self._ssh_wrappers:
+            openssh.install_wrappers(self._ssh_wrappers)
         for name in ("files", "home"):
             with suppress(FileExistsError, PermissionError):
                 (self._place.folder / name).mkdir(parents=True, exist_ok=True)
@@ -132,20 +140,24 @@ class Shell:
                     state.previous_directory = after.previous_directory
                 if after.exports != before.exports:
                     state.exports = after.exports
-            groups = (*self._groups_with_jobs, command.pid)
+            groups = {*self._groups_with_jobs, command.pid}
             self._groups_with_jobs = {group for group in groups if signal_group(group, 0)}
+            if command.pid in self._groups_with_jobs:
+                watch(command.pid, "exited")
+            for group in groups - self._groups_with_jobs:
+                watch(group, None)
 
         self._started += 1
         self._may_have_processes = True
         tag = f"{self._tag}.{self._started}."
         try:
-            restore = self._tag_files.holding_script(tag) + restore
             reports_offset = bash.write_scripts(file, restore, script)
             command = Command(
                 self._place.wrap([self._bash, *bash.ARGUMENTS]),
                 stdin=file,
                 tag=tag,
                 user=self._place.owner,
+                restrict_thread=self._place.restrict_thread,
                 timeout_seconds=timeout_ms / 1000,
                 on_exit=on_exit,
                 on_released=self._commands.discard,
@@ -160,21 +172,24 @@ class Shell:
 class Shells:
     """One server's shells."""
 
-    def __init__(self, disk: Disk, *, isolate: bool) -> None:
+    def __init__(self, disk: Disk, *, isolate: bool, unconfined: bool = False) -> None:
         self._disk = disk
+        self._unconfined = unconfined
         # Derived, so that a data directory's next start knows its predecessor's commands.
         self._tag = ids.derived("server", os.fspath(disk.root))
         self._bubblewrap = Bubblewrap(disk.root, disk.scratch) if isolate else None
 
     def open(self, session_name: str, folder: Path, secrets: SecretsFile) -> Shell:
         paths = folder.absolute(), secrets.path.absolute()
-        place = Jail(self._bubblewrap, session_name, *paths) if self._bubblewrap else Host(*paths)
-        return Shell(session_name, place, secrets, self._disk, ids.random(f"{self._tag}.", 8))
+        if self._bubblewrap:
+            place: Host = Jail(self._bubblewrap, session_name, *paths)
+        else:
+            place = Host(*paths) if self._unconfined else confined(*paths, self._disk.root)
+        return Shell(session_name, place, secrets, self._disk, new_tag(self._tag))
 
     def stop_strays(self) -> None:
-        """Kills what a server that was killed has left running under the same root."""
-        kill_strays(self._tag)
-        _tag_files(self._disk).remove(self._tag)
+        """Kills what an earlier server on this root left running, if its watcher didn't."""
+        kill_family([self._tag], any_age=True)
 
     def stop(self, shells: Iterable[Shell]) -> None:
         """Kills their commands and background jobs. The shells stay usable."""
@@ -185,8 +200,8 @@ class Shells:
         running = [command for command in commands if command.running]
         for command in running:
             command.killed = True
-        kill_families(
-            tuple(shell._tag for shell in used),
+        kill_family(
+            [shell._tag for shell in used],
             [command.pid for command in running],
             [group for shell in used for group in shell._groups_with_jobs],
         )
@@ -194,16 +209,13 @@ class Shells:
             command.release()
         for shell in used:
             shell._may_have_processes = False
-            shell._groups_with_jobs.clear()
-            shell._tag_files.remove(shell._tag)
+            while shell._groups_with_jobs:
+                watch(shell._groups_with_jobs.pop(), None)
+            discard_tags(shell._tag)
 
     def close(self, shell: Shell) -> None:
         """Frees what a stopped shell holds, when its session has ended."""
         shell._place.close()
-
-
-def _tag_files(disk: Disk) -> TagFiles:
-    return TagFiles(disk.root / "tags")
 
 
 def _find_bash() -> str:

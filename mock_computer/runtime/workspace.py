@@ -41,7 +41,8 @@ def make_folders(session_folder: Path) -> None:
     with suppress(FileExistsError):
         (session_folder / "attachments").mkdir()
     with suppress(FileExistsError, NotADirectoryError):
-        (files / "attachments").symlink_to("../attachments")
+        if not files.is_symlink():  # or the server would write wherever a command pointed it
+            (files / "attachments").symlink_to("../attachments")
 
 
 @contextmanager

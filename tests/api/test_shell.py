@@ -193,8 +193,8 @@ class TestBash:
         variables = dict(line.split("=", 1) for line in session.sh("env").splitlines())
         bashs_own = {"PWD", "OLDPWD", "SHLVL", "_"}
         ours = {"HOME", "LANG", "MOCK_COMPUTER_COMMAND", "PATH", "PINE_SESSION", "SESSION_SECRETS"}
-        assert variables.keys() - bashs_own == ours
-        assert variables["PATH"] == os.environ["PATH"]
+        assert variables.keys() - bashs_own == ours | {"TMPDIR"}
+        assert variables["PATH"].partition(":")[2] == os.environ["PATH"]  # after the ssh wrappers
         assert variables["PINE_SESSION"] == "my.session"
         assert variables["PWD"] == str(files(session))
         assert Path(variables["HOME"]) == files(session).with_name("home")
@@ -293,7 +293,7 @@ class TestState:
             recreate(session)
             release(session)
             assert types(events) == ["init", "execution_complete"]
-        printed = session.sh('echo "$PWD [$A$B] $PATH"; ls kept')
+        printed = session.sh('echo "$PWD [$A$B] ${PATH#*:}"; ls kept')
         assert printed == f"{files(session)} [] {os.environ['PATH']}\nkept"
 
 

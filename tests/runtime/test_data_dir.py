@@ -17,6 +17,7 @@ from tests.support import (
     alive,
     all_end,
     bearer,
+    eventually,
     ok,
     problem,
     types,
@@ -343,10 +344,9 @@ def test_no_secret_stays_in_the_folder(server, project, how):
         contents = bytes_in(server.folder)
         return {name for name in contents if b"hunter2" in (contents[name] or b"")}
 
-    assert {name.rpartition("/")[0] for name in holders()} == {"files/secrets"}
+    assert {name.rsplit("/", 2)[0] for name in holders()} == {"files/secrets"}
     server.end(how)
-    if how == signal.SIGKILL:
-        server.start()
+    eventually(lambda: not list(server.folder.glob("files/secrets/*")))
     assert holders() == set()
 
 

@@ -115,7 +115,7 @@ class TestIsolated:
 
     def test_the_host_is_read_only_but_all_there(self, jails):
         shell = jails.open("a")
-        for folder in ("/var/tmp", "/var/lib", SESSIONS):
+        for folder in ("/var", "/var/lib", SESSIONS):
             printed = jails.run(shell, f"mkdir {folder}/made-by-a-test && rmdir $_")
             assert printed.endswith("Read-only file system")
         names = {path.name for path in Path("/var/lib").iterdir()}

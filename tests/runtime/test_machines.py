@@ -66,7 +66,6 @@ class TestWhereEnvironmentsAreHidden:
             jobs = Session(server.project()).sh(EVERY_JOB).split()
             Shells(Disk(tmp_path / "files"), isolate=False).stop_strays()
             all_end(jobs)
-            assert list((tmp_path / "files" / "tags").iterdir()) == []
 
 
 @pytest.mark.parametrize("switch", ["1", "0"])
