@@ -20,8 +20,6 @@ from tests.support.browsing import (
     watch,
 )
 
-pytestmark = pytest.mark.slow
-
 
 def faults(project):
     return ok(admin(project, "GET", "/faults"))["faults"]

@@ -24,8 +24,6 @@ from tests.support.browsing import (
     watch,
 )
 
-pytestmark = pytest.mark.slow
-
 BIG = 2**63 + 1
 
 

@@ -330,3 +330,8 @@ def test_the_forms_offer_what_the_admin_api_takes(http):
     assert "agent.run" in vocabulary["effects"]["error"]["operations"]
     assert set(vocabulary["effects"]["end_stream"]["operations"]) == STREAMS
     assert set(INCIDENTS) == set(get_args(Incident.model_fields["kind"].annotation))
+
+
+@pytest.mark.mock_computer(generations=["v2"])
+def test_only_a_generation_that_the_project_serves_is_offered(project):
+    assert Watcher(project).status()["controls"]["generations"] == [2]
