@@ -1,10 +1,14 @@
+import json
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from mock_computer.domain.options import ProjectOptions
 from mock_computer.start_error import StartError
+
+_SHELL_SETTINGS = ("no_shell", "isolate", "unconfined")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,7 +26,28 @@ class Settings:
     unconfined: bool = False
     # For a hosted command, which may be a test suite with scenario folders of its own.
     takes_scenario_folders: bool = False
+    for_tests: bool = False
+    proxy: bool | None = None  # whether a project's variables use proxy mode. None: where needed.
     options: ProjectOptions = field(default_factory=ProjectOptions)
+
+
+def as_flags(settings: Settings) -> Iterator[str]:
+    """The flags for those settings that `serve`, `run` and `explore` share."""
+    yield from (f"--scenarios={path}" for path in settings.scenarios)
+    yield from (flag_of(name) for name in _SHELL_SETTINGS if getattr(settings, name))
+    for name, value in settings.options.model_dump(exclude_unset=True).items():
+        if isinstance(value, bool):
+            yield flag_of(name if value else f"no_{name}")
+        elif name == "generations":
+            yield f"{flag_of(name)}={','.join(value)}"
+        elif isinstance(value, tuple):
+            yield f"{flag_of(name)}={json.dumps(value)}"
+        elif value is not None:
+            yield f"{flag_of(name)}={value}"
+
+
+def flag_of(name: str) -> str:
+    return "--" + name.replace("_", "-")
 
 
 def checked_origin(given: str) -> str:

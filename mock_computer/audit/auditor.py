@@ -33,25 +33,25 @@ def _on_end_of(operation: str | None) -> list[AuditRule]:
 
 class Audit:
     def __init__(self, history: History) -> None:
-        self._settled: list[Finding] = []
+        self.settled: list[Finding] = []  # which no later request can undo
         self._history = history
         self._counts: Counter[str] = Counter()
 
     def check_arrival(self, request: RequestEntry) -> None:
         if request.session:
             for rule in _on_arrival_of(request.operation):
-                self._add(rule.on_arrival(request.session, request))
+                self.add(rule.on_arrival(request.session, request))
 
     def check_end(self, request: RequestEntry) -> None:
         for rule in _on_end_of(request.operation):
-            self._add(rule.on_end(self._history, request))
+            self.add(rule.on_end(self._history, request))
 
     def check_session_end(self, session: SessionEntry) -> None:
         for rule in rules():
-            self._add(rule.on_session_end(session))
+            self.add(rule.on_session_end(session))
 
     def findings(self) -> list[Finding]:
-        return self._settled + self._so_far()
+        return self.settled + self._so_far()
 
     def close(self) -> None:
         """Only now is it certain that nothing will mend these."""
@@ -61,11 +61,11 @@ class Audit:
     def _so_far(self) -> list[Finding]:
         return [finding for rule in rules() for finding in rule.so_far(self._history)]
 
-    def _add(self, findings: Iterable[Finding]) -> None:
+    def add(self, findings: Iterable[Finding]) -> None:
         for finding in findings:
             self._counts[finding.name] += 1
             if self._counts[finding.name] <= _FINDINGS_PER_RULE:
-                self._settled.append(finding)
+                self.settled.append(finding)
                 _log(finding)
 
 

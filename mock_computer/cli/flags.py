@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
@@ -10,7 +10,7 @@ import click
 from pydantic import ValidationError
 
 from mock_computer.domain.options import ProjectOptions, VendorSkill
-from mock_computer.settings import Settings
+from mock_computer.settings import Settings, flag_of
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -58,14 +58,14 @@ def scenario_folders(command: Command) -> Command:
 
 def shell_flags(command: Command) -> Command:
     for name, text in reversed(_SHELL_FLAGS.items()):
-        command = flag(_spelled(name), is_flag=True, help=text)(command)
+        command = flag(flag_of(name), is_flag=True, help=text)(command)
     return command
 
 
 def project_flags(command: Command) -> Command:
     defaults = ProjectOptions().model_dump()
     for name, field in reversed(ProjectOptions.model_fields.items()):
-        spelled, default = _spelled(name), defaults[name]
+        spelled, default = flag_of(name), defaults[name]
         shown = "none" if default in (None, ()) else default
         if name == "generations":
             shown = ",".join(default)
@@ -104,27 +104,8 @@ def _project_options(given: Mapping[str, object]) -> ProjectOptions:
             from mock_computer.web.errors import field_problem  # which imports Starlette
 
             reason = field_problem(error | {"loc": inside}, VendorSkill.model_fields).detail[:-1]
-        raise click.UsageError(f"{_spelled(name)} {reason}.") from None
-
-
-def as_flags(settings: Settings) -> Iterator[str]:
-    """The shared flags that would give these settings."""
-    yield from (f"--scenarios={path}" for path in settings.scenarios)
-    yield from (_spelled(name) for name in _SHELL_FLAGS if getattr(settings, name))
-    for name, value in settings.options.model_dump(exclude_unset=True).items():
-        if isinstance(value, bool):
-            yield _spelled(name if value else f"no_{name}")
-        elif name == "generations":
-            yield f"{_spelled(name)}={','.join(value)}"
-        elif isinstance(value, tuple):
-            yield f"{_spelled(name)}={json.dumps(value)}"
-        elif value is not None:
-            yield f"{_spelled(name)}={value}"
+        raise click.UsageError(f"{flag_of(name)} {reason}.") from None
 
 
 def _comma_separated(text: str) -> list[str]:
     return text.replace(",", " ").split()
-
-
-def _spelled(name: str) -> str:
-    return "--" + name.replace("_", "-")

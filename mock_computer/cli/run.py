@@ -9,7 +9,6 @@ from typing import Any
 import click
 
 from mock_computer.cli.flags import (
-    as_flags,
     project_flags,
     read_settings,
     scenario_folders,
@@ -18,7 +17,7 @@ from mock_computer.cli.flags import (
 from mock_computer.cli.tuning import load_server
 from mock_computer.domain.operations import checked_pattern
 from mock_computer.domain.times import parse_duration
-from mock_computer.settings import Settings
+from mock_computer.settings import Settings, as_flags
 
 TAKES_A_COMMAND = {"allow_interspersed_args": False}
 proxy_flag = click.option(
@@ -118,7 +117,8 @@ def run(
 ) -> int:
     """Run a command against a new server, and audit it.
 
-    Exits with the command's status, or with 1 if that was 0 and the audit has errors.
+    Exits with the command's status. If that is 0, it exits with 1 when the audit has an error,
+    and with 2 when the command made no request or a fault never fired.
     """
     load_server()
     from mock_computer.hosting.run import run
