@@ -18,7 +18,7 @@ from mock_computer.domain.session import Session
 from mock_computer.domain.task import Run
 from mock_computer.runtime.sharing import aside_if
 from mock_computer.scenario import folders, matching
-from mock_computer.scenario.language.goals import TAG as TAG
+from mock_computer.scenario.language.goals import TAG
 from mock_computer.scenario.language.loader import Scenario, ScenarioError, load
 from mock_computer.scenario.matching import SelectedScenario
 
