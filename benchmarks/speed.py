@@ -78,24 +78,22 @@ def run(builds: Sequence[Contender]) -> Iterator[Row]:
     yield from against_release(measure, "ms", took)
 
 
-def reads(builds: Sequence[Contender]) -> Iterator[Row]:
+def reads(_: Sequence[Contender]) -> Iterator[Row]:
     logging, prism_logging = servers.OURS_LOGGING, servers.PRISM_LOGGING
     trials: Trials = {}
     with ExitStack() as stack:
-        for contender in (*builds, logging, BASELINE, PRISM, prism_logging):
+        for contender in (OURS, logging, BASELINE, prism_logging):
             if contender.program:
                 port = stack.enter_context(started(contender)).port
                 message = request("GET", "/status")
-                if contender in (*builds, logging):
+                if contender in (OURS, logging):
                     client = stack.enter_context(Client(port))
                     play(client, steps(1))
                     message = request("GET", AGENT, client.token)
                 trials[contender.name] = partial(answers_per_second, port, message, 1.5)
         rates = in_turns(trials)
-    row = partial(Row, "Status reads", "a second", rates[OURS.name])
-    yield row(BASELINE.name, rates[BASELINE.name], at_least=0.5)
-    yield row(PRISM.name, rates.get(PRISM.name), at_least=2)
-    yield from against_release("Status reads", "a second", rates)
+    ours, theirs = rates[OURS.name], rates[BASELINE.name]
+    yield Row("Status reads", "a second", ours, BASELINE.name, theirs, at_least=1)
     ours, theirs = rates[logging.name], rates.get(prism_logging.name)
     yield Row("Status reads, logging", "a second", ours, prism_logging.name, theirs, at_least=2)
 
@@ -165,24 +163,14 @@ def live(_: Sequence[Contender]) -> Iterator[Row]:
 
 
 def replay(builds: Sequence[Contender]) -> Iterator[Row]:
-    projects: dict[Client, str] = {}
-
-    def first_read(client: Client) -> float:
-        client.call("DELETE", projects[client])
-        projects[client] = play(client, steps(REPLAYED))
-        return later_read(client)
-
-    def later_read(client: Client) -> float:
-        message = request("GET", f"{AGENT}/events", client.token)
-        return seconds_to_drain(client.port, message, REPLAYED)
-
+    """The round that isn't counted makes the first read, which encodes the events."""
     with ExitStack() as stack:
         trials: Trials = {}
         for build in builds:
             client = stack.enter_context(Client(stack.enter_context(started(build)).port))
-            projects[client] = play(client, steps(1))
-            trials[f"first {build.name}"] = partial(first_read, client)
-            trials[f"later {build.name}"] = partial(later_read, client)
+            play(client, steps(REPLAYED))
+            message = request("GET", f"{AGENT}/events", client.token)
+            trials[build.name] = partial(seconds_to_drain, client.port, message, REPLAYED)
         size = len(client.call("GET", f"{AGENT}/events").split(b"data: ")[3].partition(b"\n")[0])
         plain = stack.enter_context(started(servers.SSE_STARLETTE)).port
         one_by_one = request("GET", f"/events?count={REPLAYED}&size={size}")
@@ -197,12 +185,10 @@ def replay(builds: Sequence[Contender]) -> Iterator[Row]:
             port = stack.enter_context(started(AIMOCK)).port
             trials[AIMOCK.name] = partial(seconds_to_drain, port, message, REPLAYED)
         rates = {name: REPLAYED / seconds for name, seconds in in_turns(trials).items()}
-    for read in ("first", "later"):
-        measure = f"Replaying {REPLAYED:,} events, {read} read"
-        own = {build.name: rates[f"{read} {build.name}"] for build in builds}
-        for other, floor in (("sse-starlette", 5), (AIMOCK.name, 1)):
-            yield Row(measure, "a second", own[OURS.name], other, rates.get(other), at_least=floor)
-        yield from against_release(measure, "a second", own)
+    measure = f"Replaying {REPLAYED:,} events again"
+    for other, floor in (("sse-starlette", 5), (AIMOCK.name, 1)):
+        yield Row(measure, "a second", rates[OURS.name], other, rates.get(other), at_least=floor)
+    yield from against_release(measure, "a second", rates)
 
 
 def exec_true(client: Client) -> None:

@@ -1,19 +1,17 @@
-"""The FastAPI app. Its lifespan holds the services, and one route stands for all our operations."""
+"""The FastAPI app. Its lifespan opens the services, and it hands our operations to `dispatch`."""
 
 import asyncio
 import logging
 import signal
 import threading
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import ExitStack, asynccontextmanager, contextmanager, nullcontext
 from dataclasses import replace
 from types import FrameType
 from typing import Any
 
 from fastapi import FastAPI
-from starlette.datastructures import URLPath
-from starlette.routing import BaseRoute, Match, NoMatchFound
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from mock_computer import __version__
 from mock_computer.api import events_v1, events_v2
@@ -32,7 +30,6 @@ _MADE_A_KEY = (
     "This system can't tell which user makes a connection, so the server needs a key. "
     "Its key for this start is %s. Set MOCK_COMPUTER_API_KEY to choose one."
 )
-_EXCEPTION_HANDLERS = "starlette.exception_handlers"
 
 
 class App(FastAPI):
@@ -54,21 +51,13 @@ class App(FastAPI):
             lifespan=lambda _: self._lifespan(settings, library),
             telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         )
-        self.router.routes.append(_Operations())
+        # A route would come after FastAPI's inner middleware, which only costs us time. A user's
+        # middleware is added later, so it wraps ours.
+        self.add_middleware(self._ours_first)
         self.router.default = self._serve_operation  # for our 404 and 405
         self._own_socket = own_socket
         self._connections: set[AsgiConnection] = set()
         self._stopping = False
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if self._own_socket:  # no user has added to it, so FastAPI's layers would only cost time
-            scope["app"] = self
-            try:
-                await dispatch(scope, receive, send)
-            except asyncio.CancelledError:  # by the server's stop. uvicorn would log it as a bug.
-                return
-        else:
-            await super().__call__(scope, receive, send)
 
     def openapi(self) -> dict[str, Any]:
         from mock_computer.api.event_types import EVENT_TYPES
@@ -93,16 +82,29 @@ class App(FastAPI):
                 finally:
                     self._end_requests()
 
+    def _ours_first(self, app: ASGIApp) -> ASGIApp:
+        """Serves our operations ahead of a user's routes, which may include a catch-all."""
+
+        def choose(scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
+            ours = scope["type"] == "http" and ROUTER.serves(scope["method"], scope["raw_path"])
+            return (self._serve_operation if ours else app)(scope, receive, send)
+
+        return choose
+
     async def _serve_operation(self, scope: Scope, receive: Receive, send: Send) -> None:
-        """Under another ASGI server."""
         if scope["type"] != "http":
             await self.router.not_found(scope, receive, send)
-            return
+        elif self._own_socket:
+            try:
+                await dispatch(scope, receive, send)
+            except asyncio.CancelledError:  # the server stops, and uvicorn would log this as a bug
+                return
+        else:
+            await self._serve_without_socket(AsgiConnection(scope, receive, send))
+
+    async def _serve_without_socket(self, connection: AsgiConnection) -> None:
         if not hasattr(self, "observers"):
             raise RuntimeError("mock-computer's app needs its lifespan, and the server ran none.")
-        # With these, FastAPI would answer an invalid field itself, and not as Pine does.
-        scope = {key: value for key, value in scope.items() if key != _EXCEPTION_HANDLERS}
-        connection = AsgiConnection(scope, receive, send)
         if self._stopping:
             connection.cut()
         self._connections.add(connection)
@@ -134,17 +136,3 @@ class App(FastAPI):
                         signal.signal(number, end_requests)
                         stack.callback(signal.signal, number, handler)
             yield
-
-
-class _Operations(BaseRoute):
-    """Comes before a user's routes, so that a catch-all of theirs leaves ours alone."""
-
-    def matches(self, scope: Scope) -> tuple[Match, Scope]:
-        ours = scope["type"] == "http" and ROUTER.serves(scope["method"], scope["raw_path"])
-        return Match.FULL if ours else Match.NONE, {}
-
-    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await scope["app"].router.default(scope, receive, send)
-
-    def url_path_for(self, name: str, /, **path_params: Any) -> URLPath:
-        raise NoMatchFound(name, path_params)

@@ -1,4 +1,4 @@
-"""A request's way from the guards to its handler."""
+"""The path of every request: guards, route, body, journal, audit, fault, access check, handler."""
 
 import asyncio
 import logging
@@ -43,13 +43,14 @@ async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
         pass
     except Problem as unsaved:  # the data directory refused a commit
         await _refuse(call, unsaved, call.reply.send_unchecked)
+    except Exception as error:  # uvicorn would close the connection, even after a whole response
+        await _refuse(call, _internal(call, error), call.reply.send_unchecked)
     if not call.reply.delivery.whole:
         call.reply.cut()
-        await call.reply.linger()  # uvicorn takes an earlier return for a bug
+        await call.reply.linger()  # uvicorn logs an error if the app returns before the close
 
 
 async def _serve(call: Call) -> None:
-    passed_guards = False
     try:
         guards.check(call)
         if permission := guards.preflight(call):
@@ -57,55 +58,53 @@ async def _serve(call: Call) -> None:
             return
         _address(call)
         guards.check_user(call)
-    except Problem as refusal:
-        call.refusal = refusal
-    else:
-        passed_guards = True
-        if (database := call.machine.database) and database.failure:
-            await database.committed("This request changed nothing. Fix the cause, and resend it.")
-            if not call.refusal:
-                call.check_access()  # again, since what it addresses may have ended meanwhile
+    except Problem as refusal:  # the request may be meant for another server, so it isn't journaled
+        await _refuse(call, refusal, call.reply.send)
+        _log_without_project(call, refusal)
+        return
+    if (database := call.machine.database) and database.failure:
+        await database.committed("This request changed nothing. Fix the cause, and resend it.")
 
     operation, project = call.operation, call.known_project
-    is_pines = operation.access.observed if operation else not _is_ours(call)
-    if project and is_pines and passed_guards:
+    if not (operation.access.observed if operation else _is_for_pine(call)):
+        if not call.refusal:
+            await read_payload(call)
+        await _respond(call, call.reply.send)
+    elif project and not project.removed:
         entry = await Observers.of(call).by_project[project].observe(call, _respond)
         level = logging.WARNING if entry.fault else logging.INFO
         if log.isEnabledFor(level):
             log.log(level, "%s %s", project.id, request_line(entry))
         return
-    if is_pines and passed_guards:  # what they refuse may be meant for another server
-        await Observers.of(call).unattributed.observe(call, _respond)
     else:
-        if not call.refusal:
-            await read_payload(call)
-        await _respond(call, call.reply.send)
+        await Observers.of(call).unattributed.observe(call, _respond)
     if call.refusal or (operation and operation.documented and call.method != "GET"):
-        path = Masking.of(call).text(call.scope["raw_path"].decode())
-        slug = f" {call.refusal.slug}" if call.refusal else ""
-        log.info("%s %s %s%s", call.method, path, call.reply.delivery.status, slug)
+        _log_without_project(call, call.refusal)
 
 
-def _is_ours(call: Call) -> bool:
-    return bool(call.scope["path"].startswith("/__mock"))
+def _is_for_pine(call: Call) -> bool:
+    return not call.scope["path"].startswith("/__mock")
 
 
 def _address(call: Call) -> None:
+    """Finds the operation, and the project and session that the journal and the faults need."""
     try:
-        call.operation = ROUTER.find(call)
+        call.operation = operation = ROUTER.find(call)
+        call.reply.is_stream = operation.streams
+        call.reply.keeps_events = operation.name != "agent.events"  # the history has its log
+        operation.access.check(call)
     except Problem as refusal:
         call.refusal = refusal
-        if not _is_ours(call):
+        if not call.operation and _is_for_pine(call):
             access.attribute(call)
-    else:
-        call.reply.is_stream = call.operation.streams
-        call.reply.keeps_events = call.operation.name != "agent.events"  # its log is kept anyway
-        call.check_access()
 
 
 async def _respond(call: Call, send: Send) -> None:
+    """The only way to a handler."""
     if call.operation and not call.refusal:
         try:
+            # The request may have waited for its body or for a fault since it was addressed.
+            call.check_access()
             await call.operation.serve(call, send)
         except Problem as refusal:
             call.refusal = refusal
@@ -126,8 +125,14 @@ async def _refuse(call: Call, refusal: Problem, send: Send) -> None:
 
 
 def _internal(call: Call, error: Exception) -> Problem:
-    if isinstance(error, OSError):  # a full disk, say
+    if isinstance(error, OSError):  # such as a full disk
         log.error("Request %s failed: %s", call.id, Masking.of(call).text(str(error)))
         return Problem("internal", machine_refused(error))
     log.exception("Request %s met a bug in mock-computer", call.id)
     return Problem("internal", "This is a bug in mock-computer. Its log has the traceback.")
+
+
+def _log_without_project(call: Call, refusal: Problem | None) -> None:
+    path = Masking.of(call).text(call.scope["raw_path"].decode())
+    slug = f" {refusal.slug}" if refusal else ""
+    log.info("%s %s %s%s", call.method, path, call.reply.delivery.status, slug)

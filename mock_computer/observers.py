@@ -1,4 +1,4 @@
-"""Each project's history, faults and audit, and a request's way past them."""
+"""Gives each project a history, fault rules and an audit, and passes requests through them."""
 
 import asyncio
 from collections.abc import Iterable
@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from starlette.requests import ClientDisconnect
 from starlette.types import Send
 
-from mock_computer.audit.auditor import Audit
+from mock_computer.audit.auditor import Audit, rules
 from mock_computer.domain.project import Project
 from mock_computer.domain.sandbox import Sandbox
 from mock_computer.domain.session import Session
@@ -15,7 +15,7 @@ from mock_computer.faults.armed import ArmedFault, ArmedFaults
 from mock_computer.faults.effects.incident import IncidentBefore
 from mock_computer.faults.injection import Injection, Respond
 from mock_computer.findings import Finding
-from mock_computer.history import secret_use
+from mock_computer.history import secret_use, unknown_fields
 from mock_computer.history.archive import Archive
 from mock_computer.history.project import History
 from mock_computer.history.recorder import (
@@ -35,7 +35,7 @@ _LARGE_BODY = 64 * 1024
 
 
 class Observer:
-    """Of one project."""
+    """Watches one project."""
 
     def __init__(self, renderers: Renderers, project_id: str) -> None:
         self.project_id = project_id
@@ -53,15 +53,15 @@ class Observer:
     async def observe(self, call: Call, respond: Respond) -> RequestEntry:
         entry = self.recorder.request_arrived(call)
         try:
-            if call.known_project or not call.refusal:  # a stranger's body stays unread
+            if call.known_project or not call.refusal:  # no body is read without a credential
                 await read_payload(call)
             if len(call.raw_payload) > _LARGE_BODY:
                 await asyncio.to_thread(self.recorder.body_arrived, call, entry)
-                if not call.refusal:
-                    call.check_access()  # again, since what it addresses may have ended meanwhile
             elif call.payload is not None:
                 self.recorder.body_arrived(call, entry)
+            unknown_fields.note(entry, call, self.history)
             self.request_read.emit(entry)
+            self.audit.check_read(entry)
             if call.known_session:
                 self.audit.check_arrival(entry)
             asked_for = digests_asked_for(call, entry)
@@ -83,7 +83,6 @@ class Observer:
             if operation.arms and not call.refusal:
                 for rule in await operation.arms(call):
                     self.history.faults.arm(rule, call.agent_session, call.handling.scenario)
-                call.check_access()  # again, since that may have taken a while
             for faults in (self.imposed_faults, self.history.faults):
                 if faults.unspent and not entry.rule:
                     name = session_asked_for(call)
@@ -95,9 +94,7 @@ class Observer:
             return
 
         async def respond_after_rule(call: Call, send: Send) -> None:
-            if isinstance(
-                entry.rule, IncidentBefore
-            ):  # which may have cost the session its secrets
+            if isinstance(entry.rule, IncidentBefore):  # the session may have lost its secrets
                 secret_use.note(entry, call)
             await respond(call, send)
 
@@ -119,6 +116,7 @@ class Observers:
     """Gives each project an observer, and brings it the domain's signals."""
 
     def __init__(self, services: Services, renderers: Renderers) -> None:
+        rules()  # imports them now, because an import can fail in the middle of a request
         world = services.machine.world
         self.renderers = renderers  # Pine's spelling of events
         self.by_project: dict[Project, Observer] = {}

@@ -1,13 +1,16 @@
 """Packages in which each module holds one unit, so that adding one is adding a file."""
 
-import pkgutil
+import re
 from importlib import import_module
+from importlib.resources import files
 from typing import Any
 
 
 def units_in(package: str, base: type[Any]) -> list[Any]:
     """The subclasses of `base` that the package's modules define, in the order of their files."""
-    names = (found.name for found in pkgutil.iter_modules(import_module(package).__path__))
+    # `pkgutil` would take a folder that it can't list for an empty one, and callers cache this.
+    entries = sorted(entry.name for entry in files(package).iterdir())
+    names = (name.removesuffix(".py") for name in entries if re.fullmatch(r"[a-z]\w*\.py", name))
     return [
         member
         for module in (import_module(f"{package}.{name}") for name in names)

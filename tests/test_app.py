@@ -64,7 +64,7 @@ def test_settings_come_from_the_environment(project, process):
 
 def test_a_bad_variable_is_named(monkeypatch):
     monkeypatch.setenv("MOCK_COMPUTER_MAX_SESSIONS", "0")
-    with pytest.raises(StartError, match="MOCK_COMPUTER_ variable: --max-sessions should be"):
+    with pytest.raises(StartError, match="MOCK_COMPUTER_ variable: --max-sessions must be"):
         create_app()
 
 

@@ -117,8 +117,7 @@ async def list_scenarios(call: Call) -> Scenarios:
 async def put_scenario(call: Call, name: str) -> ScenarioInfo:
     """The body is YAML or JSON."""
     text = await small_body(call, MAX_BYTES)
-    project = call.world.project(call.project.id)
-    return _describe(await call.services.library.add(project, name, text))
+    return _describe(await call.services.library.add(call.project, name, text))
 
 
 @routes.add("DELETE /scenarios/{name}", "admin.scenarios.delete", status=204)

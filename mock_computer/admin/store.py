@@ -15,8 +15,7 @@ routes = Routes("/__mock/projects/{id}/store", ADMIN)
 
 
 def _computer(call: Call, computer_id: str) -> Computer:
-    project = call.world.project(call.project.id)
-    return project.computer(computer_id or project.computer_id)
+    return call.project.computer(computer_id or call.project.computer_id)
 
 
 @routes.add("GET /{path}", "admin.store.read", produces="*/*", open_ended=True)

@@ -137,7 +137,6 @@ async def play_steps(call: Call) -> TurnProgress:
     from mock_computer.scenario.playing import live_steps  # slow to import
 
     body = await _steps_body(call)
-    call.world.project(call.project.id)  # which may have ended meanwhile
     entry = _named(call)
     playback = observer_of(call).recorder.playbacks.get(entry)
     if playback is None:

@@ -40,9 +40,8 @@ def enter(call: Call, sandbox: Sandbox) -> None:
 
 def check_again(call: Call) -> None:
     """After a wait, a request is refused as a new one would be."""
-    assert call.operation
     session = call.agent_session
-    call.operation.access.check(call)
+    call.check_access()
     session.check_alive()  # its name may be another's by now
 
 

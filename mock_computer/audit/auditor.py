@@ -22,6 +22,11 @@ def rules() -> list[AuditRule]:
 
 
 @cache
+def _on_read_of(operation: str | None) -> list[AuditRule]:
+    return [rule for rule in rules() if operation in rule.reads]
+
+
+@cache
 def _on_arrival_of(operation: str | None) -> list[AuditRule]:
     return [rule for rule in rules() if operation in rule.arrivals]
 
@@ -36,6 +41,10 @@ class Audit:
         self.settled: list[Finding] = []  # which no later request can undo
         self._history = history
         self._counts: Counter[str] = Counter()
+
+    def check_read(self, request: RequestEntry) -> None:
+        for rule in _on_read_of(request.operation):
+            self.add(rule.on_read(request))
 
     def check_arrival(self, request: RequestEntry) -> None:
         if request.session:

@@ -14,9 +14,14 @@ class AuditRule:
 
     name: ClassVar[str]
     severity: ClassVar[Severity] = "warning"
-    # The requests that the first two moments are for.
+    # The requests that the first three moments are for.
+    reads: ClassVar[Collection[str]] = ()
     arrivals: ClassVar[Collection[str]] = ()
     ends: ClassVar[Collection[str]] = ()
+
+    def on_read(self, request: RequestEntry) -> Iterable[Finding]:
+        """Once its body has been read. Unlike `on_arrival`, it needs no session."""
+        return ()
 
     def on_arrival(self, session: SessionEntry, request: RequestEntry) -> Iterable[Finding]:
         """Before the request takes effect, and whether or not it will."""

@@ -10,7 +10,6 @@ import click
 from mock_computer.cli import run
 from mock_computer.cli.flags import (
     project_flags,
-    read_by,
     read_settings,
     scenario_folders,
     shell_flags,
@@ -74,11 +73,11 @@ def _case(text: str) -> Case:
 @click.option(
     "--allow",
     multiple=True,
-    type=read_by(_allowance),
+    type=_allowance,
     metavar="HARM[:OPERATION]",
     help="List this harm, and don't fail on it. Repeatable.",
 )
-@click.option("--replay", type=read_by(_case), metavar="CASE", help="Run this case alone, in full.")
+@click.option("--replay", type=_case, metavar="CASE", help="Run this case alone, in full.")
 @click.option("--keep", is_flag=True, help="After a replay, leave the inspector up.")
 @click.option("--json", type=_FILE, help="Write the report here, as JSON.")
 @click.option("--junit", type=_FILE, help="Write the report here, as JUnit XML.")

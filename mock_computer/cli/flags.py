@@ -10,6 +10,7 @@ import click
 from pydantic import ValidationError
 
 from mock_computer.domain.options import ProjectOptions, VendorSkill
+from mock_computer.domain.validation import as_sentence, field_problem, reason_for
 from mock_computer.settings import Settings, flag_of
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -33,18 +34,6 @@ def flag(declaration: str, **attributes: Any) -> Callable[[Command], Command]:
     name = declaration.partition("/")[0].removeprefix("--").replace("-", "_")
     variable = f"MOCK_COMPUTER_{name.upper()}"
     return click.option(declaration, cls=_Flag, envvar=variable, **attributes)
-
-
-def read_by(parse: Callable[[str], object]) -> Callable[[str], object]:
-    """An option's type. Older versions of click would leave out what the ValueError says."""
-
-    def read(text: str) -> object:
-        try:
-            return parse(text)
-        except ValueError as error:
-            raise click.BadParameter(str(error)) from None
-
-    return read
 
 
 def scenario_folders(command: Command) -> Command:
@@ -77,7 +66,7 @@ def project_flags(command: Command) -> Command:
         elif name == "generations":
             attributes |= {"type": _comma_separated, "metavar": "LIST"}
         elif isinstance(default, tuple):
-            attributes |= {"type": read_by(json.loads), "metavar": "JSON"}
+            attributes |= {"type": json.loads, "metavar": "JSON"}
         elif isinstance(default, int | None):
             attributes["type"] = int
         else:
@@ -99,12 +88,10 @@ def _project_options(given: Mapping[str, object]) -> ProjectOptions:
     except ValidationError as failure:
         error = failure.errors()[0]
         name, *inside = map(str, error["loc"])
-        reason = error["msg"].removeprefix("Value error, ").removeprefix("Input ")
-        if name == "skills" and (inside or error["type"] == "tuple_type"):
-            from mock_computer.web.errors import field_problem  # which imports Starlette
-
-            reason = field_problem(error | {"loc": inside}, VendorSkill.model_fields).detail[:-1]
-        raise click.UsageError(f"{flag_of(name)} {reason}.") from None
+        reason = as_sentence(reason_for(error))
+        if name == "skills" and inside:
+            reason = field_problem(error | {"loc": inside}, VendorSkill.model_fields).detail
+        raise click.UsageError(f"{flag_of(name)} {reason}") from None
 
 
 def _comma_separated(text: str) -> list[str]:

@@ -17,6 +17,7 @@ from mock_computer.cli.flags import (
 from mock_computer.cli.tuning import load_server
 from mock_computer.domain.operations import checked_pattern
 from mock_computer.domain.times import parse_duration
+from mock_computer.domain.validation import field_problem
 from mock_computer.settings import Settings, as_flags
 
 TAKES_A_COMMAND = {"allow_interspersed_args": False}
@@ -32,7 +33,6 @@ def _faults(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> li
     from pydantic import ValidationError
 
     from mock_computer.faults.rule import FaultRule, known_fields
-    from mock_computer.web.errors import field_problem
 
     try:
         return [FaultRule.model_validate_json(text) for text in given]

@@ -20,7 +20,6 @@ from mock_computer.cli.console import Console
 from mock_computer.cli.flags import (
     flag,
     project_flags,
-    read_by,
     read_settings,
     scenario_folders,
     shell_flags,
@@ -45,14 +44,14 @@ _STDIN = 0
 @flag("--data-dir", type=click.Path(path_type=Path), help="Keep state here, through a kill -9.")
 @flag(
     "--api-key",
-    type=read_by(checked_key),
+    type=checked_key,
     metavar="KEY",
     help="Guards the admin API, and is the default project's key.",
 )
 @flag(
     "--allow-origin",
     multiple=True,
-    type=read_by(lambda text: [checked_origin(part) for part in re.findall(r"[^,\s]+", text)]),
+    type=lambda text: [checked_origin(part) for part in re.findall(r"[^,\s]+", text)],
     callback=lambda _context, _flag, lists: tuple(chain.from_iterable(lists)),
     metavar="ORIGIN",
     help="Let this web origin in. Repeatable.",

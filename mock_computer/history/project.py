@@ -13,7 +13,7 @@ from mock_computer.history.entries import (
     SessionEntry,
     WorkEntry,
 )
-from mock_computer.history.requests import RequestEntry
+from mock_computer.history.requests import RequestEntry, SentField
 from mock_computer.scenario.playing.transcript import Transcript
 
 MAX_REQUESTS = 10_000
@@ -38,6 +38,7 @@ class History:
         self.turns: dict[str, WorkEntry] = {}  # by the id of any of its turns
         self.sandboxes: dict[SandboxEntry, None] = {}
         self.incidents: deque[IncidentEntry] = deque(maxlen=MAX_INCIDENTS)
+        self.unknown_fields: set[tuple[str, SentField]] = set()  # seen so far, by operation
         self.faults = ArmedFaults()
         self.changed: Signal[[]] = Signal()
         self.keeps_all = False  # while `explore` needs every request and session to judge a run

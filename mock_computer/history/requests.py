@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from mock_computer.domain.operations import STREAMS
 from mock_computer.web.outcome import Delivery, Handling
@@ -16,7 +16,13 @@ if TYPE_CHECKING:
     from mock_computer.history.entries import SessionEntry
 
 Outcome = Literal["answered", "open", "lost"]
-_NOTHING: Mapping[str, Any] = MappingProxyType({})
+Place = Literal["body", "query"]
+_NOTHING: Mapping[Any, Any] = MappingProxyType({})
+
+
+class SentField(NamedTuple):
+    place: Place
+    name: str  # a nested one has dots: `constraints.max_tokens`
 
 
 @dataclass(slots=True)
@@ -61,6 +67,8 @@ class RequestEntry:
     secrets_leaked: Mapping[str, list[str]] = field(default_factory=lambda: _NOTHING)  # by field
     secrets_missing: tuple[str, ...] = ()  # that a text names as `$NAME`, and the session lacks
     secrets_sent: tuple[str, ...] = ()
+    # Fields that the server ignores, each with the nearest known one. Only their first use counts.
+    unknown_fields: Mapping[SentField, SentField | None] = field(default_factory=lambda: _NOTHING)
 
     rule: FaultRule | None = None  # that took it, though it may have changed nothing
     handling: Handling = field(default_factory=Handling)

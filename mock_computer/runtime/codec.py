@@ -28,6 +28,7 @@ from mock_computer.domain.session import NewAttachment, Session
 from mock_computer.domain.skills import SkillVersion
 from mock_computer.domain.store import Link, StoredObject, Upload
 from mock_computer.domain.task import Task
+from mock_computer.domain.validation import field_problem
 from mock_computer.domain.work import Leg, Work
 from mock_computer.domain.world import World
 
@@ -138,8 +139,7 @@ def rebuild(world: World, records: list[RecordRow], events: list[EventRow]) -> N
         for key, _, body in events:
             built[key].facts.append(fact_adapter().validate_python(json.loads(body)))
     except ValidationError as error:
-        first = error.errors()[0]
-        raise Damage(f"{key!r}: {'.'.join(map(str, first['loc']))}: {first['msg']}") from error
+        raise Damage(f"{key!r}: {field_problem(error.errors()[0]).detail[:-1]}") from error
     except (AttributeError, TypeError, ValueError) as error:
         raise Damage(f"{key!r}: {error}") from error
 

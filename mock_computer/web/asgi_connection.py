@@ -1,4 +1,4 @@
-"""What stands in for our `Connection` when another ASGI server holds the socket."""
+"""Replaces our `Connection` when another ASGI server holds the socket."""
 
 import asyncio
 from typing import Literal
@@ -15,7 +15,7 @@ _FORWARDING_HEADERS = (b"forwarded", b"x-forwarded-for", b"x-real-ip")
 
 
 class AsgiConnection:
-    """Of one request. ASGI tells of a client that left only to a reader, so this always reads."""
+    """Serves one request. It keeps reading, because only `receive` reports a disconnect."""
 
     outlet = None
 
@@ -45,9 +45,6 @@ class AsgiConnection:
             return True
         return check(tuple(client), tuple(server))
 
-    def answer_at_once(self, *_: object) -> bool:
-        return False
-
     def cut(self, how: Literal["close", "reset"] = "close") -> None:
         """Ends the request on our side. ASGI can't close its socket."""
         if not self.is_lost:
@@ -65,9 +62,9 @@ class AsgiConnection:
                 await app({**scope, "state": state}, self._receive, self._send)
             finally:
                 reader.cancel()
-        # Servers take a missing end for a bug. A file gets none, or it would pass for whole.
+        # Servers log an unfinished response as a bug. A cut file stays so, or it would look whole.
         if not self._head_sent:
-            ended = PlainTextResponse("mock-computer ended this request unanswered.\n", 503)
+            ended = PlainTextResponse("mock-computer ended this request without a response.\n", 503)
             await ended(scope, self._receive, self._send)
         elif self._events_open:
             await self._send({"type": "http.response.body"})

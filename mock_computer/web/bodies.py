@@ -1,8 +1,9 @@
-"""Reading a request's body, within limits."""
+"""Reads a request's body, within limits."""
 
 import codecs
 import math
 from collections.abc import AsyncIterator, Iterable
+from contextlib import suppress
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -35,6 +36,7 @@ async def _limited(call: Call, room: int, refusal: Problem) -> AsyncIterator[byt
     async for chunk in call.stream():
         if (room := room - len(chunk)) < 0:
             raise refusal
+        call.check_project()  # the stream always ends with an empty chunk, so this comes last too
         yield chunk
 
 
@@ -46,18 +48,22 @@ async def small_body(call: Call, limit: int = MAX_BYTES) -> bytes:
 
 
 async def read_payload(call: Call) -> None:
-    """Reads the JSON body, if the operation has one. A bad token outranks a bad body."""
-    if not (call.operation and call.operation.body_model):
-        return
-    # FastAPI would go by the content type. We don't, so that plain `curl -d` works.
-    call.scope["headers"] = [f for f in call.scope["headers"] if f[0] != b"content-type"]
-    try:
-        raw = await small_body(call)
-        call.payload, call.raw_payload = parse_object(raw), raw
-    except Problem as refusal:
-        call.refusal = call.refusal or refusal
-    if not call.refusal:
-        call.check_access()  # again, since what it addresses may have ended meanwhile
+    """Reads the JSON body, whatever its content type, so that plain `curl -d` works."""
+    operation = call.operation
+    if operation and operation.endpoint.body_model:
+        try:
+            raw = await small_body(call)
+            call.payload, call.raw_payload = parse_object(raw), raw
+        except Problem as refusal:
+            call.refusal = call.refusal or refusal  # a bad token outranks a bad body
+    elif operation and not (operation.accepts or call.refusal) and _has_body(call):
+        with suppress(Problem):  # the handler ignores this body, so only the audit reads it
+            if fields := parse_object(raw := await small_body(call)):
+                call.payload, call.raw_payload = fields, raw
+
+
+def _has_body(call: Call) -> bool:
+    return call.fields.get(b"content-length", b"0") != b"0" or b"transfer-encoding" in call.fields
 
 
 def parse_object(raw: bytes) -> dict[str, Any]:

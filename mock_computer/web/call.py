@@ -127,11 +127,15 @@ class Call(Request):
         return self.path_params["name"] if self.operation and self.operation.in_session else None
 
     def check_access(self) -> None:
+        """Raises a Problem if the request may not go on. Call it after any wait."""
         assert self.operation
-        try:
-            self.operation.access.check(self)
-        except Problem as refusal:
-            self.refusal = refusal
+        self.check_project()
+        self.operation.access.check(self)
+
+    def check_project(self) -> None:
+        """A reset project keeps its credentials, but a request in progress was for the old one."""
+        if (project := self.known_project) and project.removed:
+            raise Problem("not-found", "The project was reset or deleted during this request.")
 
     def check_can_arm(self, rules: Iterable[FaultRule], source: str = "This rule") -> None:
         for rule in rules:
@@ -147,12 +151,6 @@ class Call(Request):
         """In the shape that this route's errors have."""
         style = self.operation.access.errors if self.operation else "problem"
         return error_response(problem, self.id, style)
-
-    async def body(self) -> bytes:
-        return b"{}"  # FastAPI only checks that there is one, and then calls `json`
-
-    async def json(self) -> Any:
-        return self.payload
 
 
 def _strings_in(value: object) -> Iterator[str]:

@@ -1,6 +1,6 @@
-"""uvicorn's HTTP protocol, opened up so that a fault can cut the real socket.
+"""Extends uvicorn's HTTP protocol, so that a fault can cut the socket and a client can proxy.
 
-No other module uses uvicorn. This one leans on internals, so pyproject.toml caps the version.
+No other module uses uvicorn. This one uses its internals, so pyproject.toml caps the version.
 """
 
 import asyncio
@@ -16,7 +16,7 @@ from typing import Any, Literal, cast
 import httptools
 from starlette.types import ASGIApp
 from uvicorn import Config
-from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from uvicorn.server import ServerState
 
 from mock_computer.domain import ids
@@ -28,8 +28,6 @@ from mock_computer.web.hosts import may_tunnel
 from mock_computer.web.peers import Address, OwnerCheck
 
 BACKLOG = 4096
-# Longer than any client's, so that we never close a connection that one is about to reuse.
-_KEEP_ALIVE_SECONDS = 3600
 _LINGER_SECONDS = 5
 _CLOSE = [(b"connection", b"close")]
 MAX_HEAD_BYTES = 64 * 1024
@@ -42,14 +40,14 @@ _UNREADABLE = Problem(
 
 
 class _Outlet:
-    """A transport that can join an answer's head to its body. A write costs more than a handler."""
+    """Wraps a transport, to send a response's headers and its body in one system call."""
 
     def __init__(self, transport: asyncio.Transport) -> None:
         self._transport = transport
         self._held = b""
         self.hold_next = False
         self.is_closing = transport.is_closing
-        self.body_may_follow = False  # of a request that has asked leave to send it
+        self.body_may_follow = False  # the request has `Expect: 100-continue`
         self.is_draining = False
 
     def write(self, data: bytes) -> None:
@@ -60,7 +58,7 @@ class _Outlet:
             self._transport.write(data)
 
     def close(self) -> None:
-        """A client may send its body unasked, and a closed socket's reset would eat the answer."""
+        """Waits if a body may follow. The reset that it causes would discard the response."""
         if self.body_may_follow and not self.is_closing():
             self.body_may_follow, self.is_draining = False, True
             self._transport.write_eof()
@@ -84,7 +82,7 @@ class Connection(HttpToolsProtocol):
         self.outlet = _Outlet(transport)
         self.transport = cast(asyncio.Transport, self.outlet)
         self.is_closing = transport.is_closing
-        self.access_log = False  # ours tells more
+        self.access_log = False  # `dispatch` logs each request
         self.app_state = {"connection": self}
         self.is_lost = False
         self._from_owner: bool | None = None
@@ -124,22 +122,9 @@ class Connection(HttpToolsProtocol):
             self.outlet.body_may_follow = False
             self.transport.close()
 
-    def answer_at_once(self, status: int, headers: list[tuple[bytes, bytes]], body: bytes) -> bool:
-        """A short cut past uvicorn's checks, for headers of our own. False if it must decide."""
-        cycle = self.cycle
-        if self.pipeline or self.flow.write_paused or cycle.default_headers or not cycle.keep_alive:
-            return False
-        fields = b"\r\n".join(map(b": ".join, headers))
-        self.outlet.write(b"%s%s\r\n\r\n%s" % (STATUS_LINE[status], fields, body))
-        cycle.response_started = cycle.response_complete = True
-        cycle.message_event.set()
-        self.flow.resume_reading()
-        return True
-
     def data_received(self, data: bytes) -> None:
         if self.outlet.is_draining:
             return
-        self._unset_keepalive_if_required()
         self._unfinished_bytes += len(data)
         try:
             self.parser.feed_data(data)
@@ -174,8 +159,7 @@ class Connection(HttpToolsProtocol):
             self.headers[:] = [field for field in self.headers if field[0] != b"host"]
             self.headers.append((b"host", authority))
         super().on_headers_complete()
-        self.cycle.keep_alive &= self.parser.should_keep_alive()  # which older uvicorns don't ask
-        # If the answer comes first, nobody can tell whether the next bytes are a body or a request.
+        # After an early response, the next bytes may be either the body or a new request.
         if self.expect_100_continue or method == b"CONNECT":
             self.cycle.default_headers = _CLOSE
             self.outlet.body_may_follow = True
@@ -190,13 +174,20 @@ class Connection(HttpToolsProtocol):
             self._note_body()
             super().on_message_complete()
 
+    def on_response_complete(self) -> None:
+        """Sets no keep-alive timeout, so we never close a connection that a client will reuse."""
+        if self.pipeline:
+            super().on_response_complete()
+        elif not self.is_closing():
+            self.flow.resume_reading()
+
     def _note_body(self) -> None:
         if self.expect_100_continue and not self.cycle.response_started:
             self.cycle.default_headers = []
             self.outlet.body_may_follow = False
 
     def _open_tunnel(self) -> bool:
-        """It leads nowhere else: what comes through it is read as this connection's requests."""
+        """The tunnel forwards nothing. Its bytes are read as this connection's next requests."""
         is_idle = self.cycle is None or self.cycle.response_complete
         if not (is_idle and self.server and may_tunnel(self.url.decode("latin-1"), self.server[1])):
             return False
@@ -226,7 +217,6 @@ async def accepting(listener: socket.socket, app: ASGIApp) -> AsyncIterator[None
         lifespan="off",
         log_config=None,
         proxy_headers=False,
-        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
     )
     config.load()
     state = _State()

@@ -1,4 +1,4 @@
-"""A JSON answer with a list that may be too long to encode or send in one go."""
+"""A JSON response with a list that may be too long to encode or send in one go."""
 
 import asyncio
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""The OpenAPI document: FastAPI's, plus what handlers leave to the machinery around them."""
+"""The OpenAPI document. FastAPI describes the handlers, and we add credentials and errors."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -7,6 +7,7 @@ from typing import Any
 
 from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
+from fastapi.routing import APIRoute
 
 from mock_computer.web import schemas as exact
 from mock_computer.web.errors import SHAPES
@@ -33,13 +34,13 @@ def document(
     operations: Iterable[Operation],
     event_types: Mapping[type, Mapping[str, Mapping[str, Any]]],
 ) -> dict[str, Any]:
-    """Of our operations, and of any routes that a user has added to the app."""
+    """Describes our operations, and any routes that a user has added to the app."""
     documented = [operation for operation in operations if operation.documented]
     result = get_openapi(
         title=app.title,
         version=app.version,
         description=app.description,
-        routes=[*app.routes, *(operation.route for operation in documented)],
+        routes=[*app.routes, *(_route(operation) for operation in documented)],
     )
     schemas = result["components"]["schemas"]
     schemes = result["components"].setdefault("securitySchemes", {})
@@ -63,6 +64,19 @@ def document(
         del schemas["HTTPValidationError"], schemas["ValidationError"]
     result["components"]["schemas"] = dict(sorted(schemas.items()))
     return result
+
+
+def _route(operation: Operation) -> APIRoute:
+    if model := operation.endpoint.body_model:  # FastAPI warns about a model that isn't built yet
+        model.model_config["defer_build"] = False
+        model.model_rebuild()
+    return APIRoute(
+        operation.path,
+        operation.handler,
+        methods=[operation.method],
+        status_code=operation.status,
+        operation_id=operation.name + (".v2" if operation.generation == 2 else ""),
+    )
 
 
 def _complete(entry: dict[str, Any], operation: Operation, references: dict[type, Any]) -> None:

@@ -1,4 +1,4 @@
-"""What became of a request. These are filled in as it is served, and its history entry keeps them.
+"""The outcome of a request. It is filled in as the request is served, and the history keeps it.
 
 Moments are `time.monotonic()`, since they are compared with what a client does in real time.
 """
@@ -39,7 +39,7 @@ class Delivery:
     body: bytes = b""  # its start, unless it is the agent's event stream
     size: int = 0
     whole: bool = False
-    broken_by_fault: bool = False  # the client will not get the whole of the real answer
+    broken_by_fault: bool = False  # the client will not get the whole of the real response
     event_runs: list[range] = field(default_factory=list)  # positions of whole events, as sent
     head_moment: float = 0
     last_event_moment: float = 0

@@ -1,4 +1,4 @@
-"""A request's answer on its way to the socket."""
+"""Sends a response, and records how much of it reached the socket."""
 
 from __future__ import annotations
 
@@ -18,8 +18,6 @@ if TYPE_CHECKING:
     from mock_computer.web.asgi_connection import AsgiConnection
     from mock_computer.web.connection import Connection
 
-_JSON = (b"content-type", b"application/json")
-
 
 class Reply:
     is_stream = False
@@ -34,7 +32,7 @@ class Reply:
         *,
         head_only: bool,
     ) -> None:
-        self.headers: list[tuple[bytes, bytes]] = []  # added to those of any answer
+        self.headers: list[tuple[bytes, bytes]] = []  # added to those of any response
         self.delivery = Delivery(connection_ended=connection.is_closing)
         self._socket_send = send
         self._connection = connection
@@ -48,16 +46,16 @@ class Reply:
 
     @property
     def is_over(self) -> bool:
-        """Whether nothing more of this answer can reach the client."""
+        """Whether nothing more of this response can reach the client."""
         return self.delivery.whole or self.delivery.connection_ended()
 
     def cut(self, how: Literal["close", "reset"] = "close") -> None:
-        """Breaks off the answer. After a whole one, the connection is the next request's."""
+        """Closes the connection, unless the response is whole and it carries the next request."""
         if not self.is_over:
             self._connection.cut(how)
 
     async def send(self, message: Message) -> None:
-        """The last stop before the socket. No byte passes until what it reveals is stored."""
+        """Waits until the data directory has every change that this response could reveal."""
         database = self._database
         if database and database.pending and ("status" in message or message.get("more_body")):
             await database.committed()
@@ -86,23 +84,9 @@ class Reply:
         if self._head_only:
             await self.send_unchecked({"type": "http.response.body"})
 
-    def sent_at_once(self, send: Send, status: int, body: bytes) -> bool:
-        """Sends JSON in one step, if nothing has to wait or to look on: most answers."""
-        connection, delivery, database = self._connection, self.delivery, self._database
-        plain = send == self.send and not (self._head_only or self.exposes_headers)
-        if not plain or (database and database.pending) or delivery.connection_ended():
-            return False
-        length = (b"content-length", b"%d" % len(body))
-        headers = [length, _JSON, *self.headers, (b"date", http_date())]
-        if not connection.answer_at_once(status, headers, body):
-            return False
-        delivery.status, delivery.headers, delivery.head_moment = status, headers, monotonic()
-        delivery.body, delivery.size, delivery.whole = body[:BODY_KEPT], len(body), True
-        return True
-
     def _all_headers(self, head: Message) -> list[tuple[bytes, bytes]]:
         headers = [*head["headers"], *self.headers]
-        if head["status"] == 401:  # without it, Java's client and some proxies hide the answer
+        if head["status"] == 401:  # without it, Java's client and some proxies hide the response
             headers.append((b"www-authenticate", b"Bearer"))
         if self.on_own_socket:  # another server adds its own
             headers.append((b"date", http_date()))
@@ -114,7 +98,7 @@ class Reply:
     async def wait_until(
         self, condition: Callable[[], object], *signals: Signal[[]], seconds: float | None = None
     ) -> None:
-        """Holds the answer back. Also returns when the real time is up, or the client has gone."""
+        """Delays the response. It also returns after `seconds`, or when the client has gone."""
         wake = asyncio.Event()
         signals += (self._connection.lost,)
         for signal in signals:

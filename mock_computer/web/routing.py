@@ -1,32 +1,28 @@
-"""Operations and how a request finds one.
+"""Operations, and how a request finds one.
 
-FastAPI takes milliseconds to build a route and tries its routes one after another. So we find
-the operation in a tree of path segments, and build its FastAPI route when it is first called.
+FastAPI takes milliseconds to build a route, and tries its routes one after another. So we find
+the operation in a tree of path segments, and inspect its handler when it is first called.
 """
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from typing import Any, TypeVar, get_type_hints
+from typing import Any, TypeVar
 from urllib.parse import unquote
 
-from fastapi.exceptions import RequestValidationError
-from fastapi.middleware.asyncexitstack import AsyncExitStackMiddleware
-from fastapi.routing import APIRoute
-from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
-from starlette.requests import Request
 from starlette.responses import Response
-from starlette.types import ASGIApp, Send
+from starlette.types import Send
 
 from mock_computer.domain.events import Generation
 from mock_computer.domain.operations import STREAMS
 from mock_computer.domain.problems import Problem, suggestion
-from mock_computer.faults.rule import FaultRule, known_fields
+from mock_computer.faults.rule import FaultRule
 from mock_computer.web.call import Call
-from mock_computer.web.errors import Style, field_problem
+from mock_computer.web.errors import Style
+from mock_computer.web.parameters import Endpoint
 
 Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Any]])
 
@@ -41,19 +37,9 @@ class Access:
     observed: bool = True  # by the journal, faults and the audit
 
 
-class _CallRoute(APIRoute):
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle = super().get_route_handler()
-
-        async def handle_call(request: Request) -> Response:
-            return await handle(request.scope["call"])
-
-        return handle_call
-
-
 @dataclass(eq=False)
 class Operation:
-    """A handler's parameter `body` is its JSON body, and its return type is its answer's schema."""
+    """A route and its handler. The handler's return type is the schema of the response."""
 
     method: str
     path: str
@@ -62,73 +48,31 @@ class Operation:
     handler: Callable[..., Awaitable[Any]]
     status: int = 200
     accepts: str | None = None  # the media type of a raw body
-    produces: str | None = None  # the media type of an answer that isn't JSON
-    shape: Any = None  # of an answer, or of each event, that the handler encodes itself
+    produces: str | None = None  # the media type of a response that isn't JSON
+    shape: Any = None  # the type of a response or an event that the handler encodes itself
     also: tuple[int, ...] = ()  # other statuses of success
     documented: bool = True
     open_ended: bool = False  # the path's last parameter may hold slashes
-    # The rules that this request would arm, were it to take effect.
+    # Returns the fault rules of the scenario that this request selects.
     arms: Callable[[Call], Awaitable[Sequence[FaultRule]]] | None = None
 
     def __post_init__(self) -> None:
-        self._parameters = self.handler.__annotations__.keys() - {"return"}
         self.streams = self.name in STREAMS
         self.generation: Generation = 2 if self.path.startswith("/v2/") else 1
         self.in_session = "/sessions/{name}" in self.path
 
     @cached_property
-    def body_model(self) -> type[BaseModel] | None:
-        # Under `from __future__ import annotations`, an annotation is text until it is resolved.
-        return get_type_hints(self.handler)["body"] if "body" in self._parameters else None
-
-    @cached_property
-    def route(self) -> APIRoute:
-        if self.body_model:  # put off until now, and FastAPI warns if it is put off any longer
-            self.body_model.model_config["defer_build"] = False
-            self.body_model.model_rebuild()
-        return _CallRoute(
-            self.path,
-            self.handler,
-            methods=[self.method],
-            status_code=self.status,
-            operation_id=self.name + (".v2" if self.generation == 2 else ""),
-            strict_content_type=False,
-        )
-
-    @cached_property
-    def _app(self) -> ASGIApp:
-        return AsyncExitStackMiddleware(self.route.app)
-
-    async def _answer(self, call: Call, send: Send, answer: object) -> None:
-        if answer is None:
-            answer = Response(status_code=self.status)
-        elif not isinstance(answer, Response):
-            if call.reply.sent_at_once(send, self.status, body := to_json(answer)):
-                return
-            answer = Response(body, self.status, media_type="application/json")
-        await answer(call.scope, call.receive, send)
+    def endpoint(self) -> Endpoint:
+        return Endpoint(self.handler, self.path)
 
     async def serve(self, call: Call, send: Send) -> None:
-        if self._parameters <= {"call", "body"}:  # little to parse, so no need to pay for FastAPI
-            given: dict[str, object] = {"call": call} if "call" in self._parameters else {}
-            if self.body_model:
-                try:
-                    given["body"] = self.body_model.model_validate(call.payload)
-                except ValidationError as failure:
-                    raise field_problem(
-                        failure.errors()[0], known_fields(self.body_model)
-                    ) from None
-            await self._answer(call, send, await self.handler(**given))
-            return
-        call.scope["call"] = call
-        try:
-            await self._app(call.scope, call.receive, send)
-        except RequestValidationError as failure:
-            error = failure.errors()[0]
-            fields = known_fields(self.body_model) if self.body_model else ()
-            raise field_problem({**error, "loc": error["loc"][1:]}, fields) from None
-        finally:
-            del call.scope["call"]
+        response = await self.endpoint(call)
+        if response is None:
+            response = Response(status_code=self.status)
+        elif not isinstance(response, Response):
+            body = to_json(response, inf_nan_mode="null")
+            response = Response(body, self.status, media_type="application/json")
+        await response(call.scope, call.receive, send)
 
 
 class Routes:

@@ -1,4 +1,4 @@
-"""Answers that are sent piece by piece: event streams and files."""
+"""Responses that are sent piece by piece: event streams and files."""
 
 import asyncio
 import logging
@@ -79,11 +79,6 @@ class EventStream(EventSourceResponse):
             await super().__call__(scope, receive, send_labeled)
         finally:
             self._on_close()
-
-    @staticmethod
-    async def _listen_for_exit_signal() -> None:
-        # The library's exit flag is global to the process, which may hold other servers.
-        await asyncio.get_running_loop().create_future()
 
 
 class Download(Response):

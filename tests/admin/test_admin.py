@@ -46,11 +46,11 @@ def test_a_new_project_inherits_the_options_that_it_leaves_out():
     ("options", "said"),
     [
         ({"sead": 1}, "`sead` is not a field here. Did you mean `seed`?"),
-        ({"seed": "1"}, "`seed` must be a valid integer."),
-        ({"clock": "fake"}, "`clock` must be 'real' or 'manual'."),
+        ({"seed": "1"}, "`seed` must be a whole number."),
+        ({"clock": "fake"}, "`clock` must be `real` or `manual`."),
         ({"keepalive": "soon"}, "`keepalive` must be a duration"),
         ({"keepalive": 0}, "`keepalive` must be at least 1ms."),
-        ({"max_sessions": 0}, "`max_sessions` must be greater than or equal to 1."),
+        ({"max_sessions": 0}, "`max_sessions` must be at least 1."),
     ],
 )
 def test_a_bad_option_is_named(server, options, said):

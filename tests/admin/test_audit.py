@@ -135,6 +135,7 @@ def test_a_v2_reset_without_its_task_id_works_and_is_a_warning(project, any_sess
     ok(any_session.post("reset" + query.format(**any_session.status())))
     is_mistake = any_session.generation == 2 and "{" not in query
     expected = [("unpinned-reset", "warning")] if is_mistake else []
+    expected += [("unknown-field", "warning")] if any_session.generation == 1 and query else []
     assert [(finding["rule"], finding["severity"]) for finding in project.audit()] == expected
 
 
@@ -256,8 +257,10 @@ def test_a_secret_is_found_in_any_text_and_never_shown(project, any_session, pla
     any_session.run("[scenario:question]", context=context, secrets=SECRETS)
     question = any_session.follow()[-1]
     if place != "context":
-        request_id = question["payload"].get("request_id")
-        any_session.post(place, text=leak, answer=leak, request_id=request_id, **pin(any_session))
+        fields = {"text" if place == "steer" else "answer": leak, **pin(any_session)}
+        if place == "answer" and any_session.generation == 1:
+            fields["request_id"] = question["payload"]["request_id"]
+        any_session.post(place, **fields)
     [finding] = project.audit()
     assert (finding["rule"], "$PASSWORD" in finding["message"]) == ("secret-in-text", True)
     assert SECRETS["PASSWORD"] not in str(finding)

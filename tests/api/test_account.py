@@ -186,8 +186,8 @@ def test_a_store_is_not_writable_from_the_write_that_fills_it(sdk):
         ({"skills": [{"name": "drafts"}]}, "is a route"),
         ({"skills": [{"name": "a"}, {"name": "a"}]}, "names `a` more than once"),
         ({"sandbox_start": "soon"}, "`sandbox_start` must be a duration"),
-        ({"max_computers": -1}, "`max_computers` must be greater"),
-        ({"store_limit": "1GB"}, "`store_limit` must be a valid integer"),
+        ({"max_computers": -1}, "`max_computers` must be at least"),
+        ({"store_limit": "1GB"}, "`store_limit` must be a whole number"),
     ],
 )
 def test_an_invalid_option_is_refused_with_its_cause(http, options, cause):
@@ -332,7 +332,7 @@ def test_the_spend_limit_ends_turns_and_admits_no_more(project, any_session):
         ({"kind": "prune_history", "session": "main", "through": 999}, 400, "`through` must be"),
         ({"kind": "lose_sandbox", "reason": "X"}, 400, "Only `fail_sandbox` takes `reason`"),
         ({"kind": "fail_save", "state": "Failed"}, 400, "Only `fail_sandbox` takes `state`"),
-        ({"kind": "fail_sandbox", "state": "Running"}, 400, "'SaveFailed' or 'Unavailable'"),
+        ({"kind": "fail_sandbox", "state": "Running"}, 400, "`SaveFailed` or `Unavailable`"),
         ({"kind": "spend_limit", "through": 1}, 400, "Only `prune_history` takes `through`"),
     ],
 )

@@ -3,10 +3,9 @@
 import httpx
 import pytest
 
-from mock_computer.cli.flags import as_flags
 from mock_computer.dispatch import ROUTER
 from mock_computer.domain.options import ProjectOptions
-from mock_computer.settings import Settings
+from mock_computer.settings import Settings, as_flags
 from tests.support import Session, cli, ok, problem, serving
 
 
@@ -43,7 +42,7 @@ def test_an_older_runtime_has_no_v2_routes(project, http):
 
 @pytest.mark.parametrize(
     ("generations", "cause"),
-    [([], "must include"), (["v3"], "'v1' or 'v2'"), ([2], "'v1' or 'v2'"), ("v2", "a list")],
+    [([], "must include"), (["v3"], "`v1` or `v2`"), ([2], "`v1` or `v2`"), ("v2", "a list")],
     ids=str,
 )
 def test_invalid_generations_are_refused(http, generations, cause):
@@ -59,4 +58,4 @@ def test_the_flag_is_a_comma_separated_list():
     assert options["generations"] == ["v1", "v2"]
     refused = cli("serve", "--generations", "v2,v3")
     assert refused.returncode == 2
-    assert "'v1' or 'v2'" in refused.stderr
+    assert "`v1` or `v2`" in refused.stderr

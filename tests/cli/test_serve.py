@@ -201,7 +201,7 @@ def test_a_busy_port_gets_one_line():
         (["--prot", "1"], "--port"),
         (["--port", "99999"], "65535"),
         (["--keepalive", "soon"], "--keepalive must be a duration"),
-        (["--max-sessions", "0"], "--max-sessions should be greater"),
+        (["--max-sessions", "0"], "--max-sessions must be at least 1"),
         (["--allow-origin", "localhost:5173"], "isn't an origin"),
         (["--allow-origin", "http://localhost:5173/app"], "isn't an origin"),
         (["--api-key", ""], "not empty"),

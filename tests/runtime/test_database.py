@@ -180,7 +180,7 @@ def assert_refused(folder, cause):
         ("UPDATE records SET body = '{' WHERE kind = 'work'", "damaged.*work:"),
         ("UPDATE records SET body = x'ff' WHERE kind = 'work'", "damaged.*work:"),
         ("UPDATE records SET body = CAST(x'0aff' AS TEXT) WHERE kind = 'work'", "damaged.*UTF-8"),
-        ("UPDATE records SET body = json_remove(body, '$.state')", "state: Field required"),
+        ("UPDATE records SET body = json_remove(body, '$.state')", "`state` is required"),
         ("UPDATE records SET body = json_set(body, '$.id', 'x')", "holds another record"),
         ("UPDATE records SET kind = 'novel' WHERE kind = 'leg'", "no known kind"),
         ("DELETE FROM records WHERE kind = 'session'", "parent is missing"),

@@ -154,7 +154,7 @@ def test_a_path_outside_the_working_directory_is_never_written():
         (as_sse(turn())[:-20] + "\n\n", None, "Line 15: this JSON is broken or cut short"),
         (as_sse(turn()).replace('{"event_id": 2', "2"), None, "Line 9: "),
         ("PK\x03\x04", None, "Unzip it"),
-        ('{"type": "step"}\n{"kind": 1}', None, "Line 2: an event can't be read: `type`"),
+        ('{"type": "step"}\n{"kind": 1}', None, "Line 2: an event can't be read. `type`"),
         (lines(turn(summary=7)), None, "Line 3: the payload of this `result`"),
         pytest.param(
             lines(turn(text="x" * 6_000_000)),

@@ -29,7 +29,6 @@ class IncidentFirst(FaultRule):
         if (sandbox := call.known_sandbox) and sandbox.state == "running" and not call.refusal:
             injection.fire()
             cause(cast(IncidentKind, self.effect), sandbox, None)
-            call.check_access()
             request = next(r for r in reversed(history_of(call).requests) if r.rule is self)
             secret_use.note(request, call)  # it may name a secret that is gone by now
         await injection.run_handler()

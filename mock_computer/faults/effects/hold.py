@@ -27,11 +27,8 @@ class Hold(FaultRule):
 
     async def serve(self, injection: Injection) -> None:
         project = injection.call.project
-        if self.applied:
+        if self.applied or await self._passes_gate(injection):
             await injection.run_handler()
-            return
-        if await self._passes_gate(injection):
-            await self._arrive(injection)
             return
 
         # The client gave up, and the request is still on its way. No task waits for it, since
@@ -39,7 +36,7 @@ class Hold(FaultRule):
         def arrive_late() -> None:
             if self.gate in project.open_gates:
                 project.gate_opened.disconnect(arrive_late)
-                _late_arrivals.add(task := asyncio.create_task(self._arrive(injection)))
+                _late_arrivals.add(task := asyncio.create_task(injection.run_handler()))
                 task.add_done_callback(_late_arrivals.discard)
 
         project.gate_opened.connect(arrive_late)
@@ -53,10 +50,3 @@ class Hold(FaultRule):
                 lambda: self.gate in project.open_gates, project.gate_opened
             )
         return self.gate in project.open_gates
-
-    async def _arrive(self, injection: Injection) -> None:
-        call = injection.call
-        if not call.project.removed:
-            if not call.refusal:
-                call.check_access()  # again, since what it addresses may have ended meanwhile
-            await injection.run_handler()

@@ -22,5 +22,4 @@ class IncidentBefore(FaultRule):
         if (sandbox := call.known_sandbox) and sandbox.state == "running" and not call.refusal:
             injection.fire()
             cause(self.kind, sandbox, None)
-            call.check_access()
         await injection.run_handler()

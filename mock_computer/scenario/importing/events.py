@@ -10,6 +10,8 @@ from typing import Any, TypeVar
 
 from pydantic import AwareDatetime, BaseModel, ValidationError
 
+from mock_computer.domain.validation import field_problem
+
 # What a CI log puts ahead of a line: `gh`'s job and step, a timestamp, and GitLab's stream number.
 _LOG_PREFIX = re.compile(
     r"^(?:[^\t{]*\t){0,2}\ufeff?\[?\d{4}-\d\d-\d\d[T ][\d:.,]+(?:Z|[+-][\d:]+)?\]?(?: \d\d[OE]\+?)?"
@@ -109,7 +111,5 @@ def validated(model: type[Model], value: Any, line: int, what: str) -> Model:
     try:
         return model.model_validate(value)
     except ValidationError as error:
-        first = error.errors()[0]
-        field = ".".join(map(str, first["loc"]))
-        cause = f"`{field}`: {first['msg']}" if field else "it is not a JSON object"
-        raise CaptureError(f"Line {line}: {what} can't be read: {cause}.") from None
+        cause = field_problem(error.errors()[0]).detail
+        raise CaptureError(f"Line {line}: {what} can't be read. {cause}") from None

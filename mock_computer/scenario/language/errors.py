@@ -8,6 +8,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from mock_computer.domain.problems import suggestion
+from mock_computer.domain.validation import as_sentence, reason_for
 from mock_computer.faults.rule import FaultRule, known_fields
 from mock_computer.scenario.language.document import line_of
 from mock_computer.scenario.language.fields import NestedError, keys_of
@@ -16,21 +17,9 @@ from mock_computer.scenario.language.schema import Script
 Path = tuple[str | int, ...]
 
 _MAP = "must be a map of keys and values"
-_CAUSES = {
-    "bool_parsing": "must be true or false",
-    "bool_type": "must be true or false",
+_IN_YAML_TERMS = {
     "dict_type": _MAP,
-    "finite_number": "must be a number",
-    "float_parsing": "must be a number, such as 0.25",
-    "float_type": "must be a number, such as 0.25",
-    "greater_than_equal": "must be at least {ge}",
-    "int_parsing": "must be a whole number",
-    "int_parsing_size": "is too large",
-    "int_type": "must be a whole number",
-    "less_than_equal": "must be at most {le}",
-    "missing": "is required",
     "model_type": _MAP,
-    "string_type": "must be text",
     "tuple_type": "must be a list: start each item with `- `, or write `[a, b]`",
 }
 
@@ -52,7 +41,7 @@ def causes(error: ValidationError) -> dict[Path, str]:
         if path in found:  # each member of a union reports its own error
             cause = f"{found[path]}, or else {cause.partition('` ')[2]}"
         found[path] = cause
-    return {path: _sentence(cause) for path, cause in found.items()}
+    return {path: as_sentence(cause) for path, cause in found.items()}
 
 
 def _explain(detail: ErrorDetails) -> tuple[Path, str]:
@@ -64,19 +53,15 @@ def _explain(detail: ErrorDetails) -> tuple[Path, str]:
     if path[:1] == ("faults",):
         path = path[:3]  # the rest names a member of a union
     path = tuple(part for part in path if part != "[key]")
-    if isinstance(raised := context.get("error"), ValueError):
-        cause = str(raised)
-        if isinstance(raised, NestedError):
-            path += raised.path
-        if cause.startswith("`"):  # the message already names its key
-            return path, cause
-    elif detail["type"] == "literal_error":
+    cause = _IN_YAML_TERMS.get(detail["type"]) or reason_for(detail)
+    if isinstance(raised := context.get("error"), NestedError):
+        path += raised.path
+    if cause.startswith("`"):  # the message already names its key
+        return path, cause
+    if detail["type"] == "literal_error":
         known, given = re.findall(r"'(\w+)'", context["expected"]), detail["input"]
-        cause = "must be " + " or ".join(f"`{word}`" for word in known)
         if isinstance(given, str) and len(known) > 1:
             cause = f"can't be `{given[:60]}`. {suggestion(given, known)}"
-    else:
-        cause = _CAUSES.get(detail["type"], "is invalid: {msg}").format(**context, **detail)
     return path, f"{_subject(path)} {cause}"
 
 
@@ -121,7 +106,3 @@ def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
         yield annotation
     for argument in get_args(annotation):
         yield from _models_in(argument)
-
-
-def _sentence(cause: str) -> str:
-    return cause if cause.endswith((".", "?")) else f"{cause}."
