@@ -12,6 +12,7 @@ export interface Computer {
 export interface Request {
   method?: string;
   json?: unknown;
+  bytes?: Uint8Array<ArrayBuffer>;
   headers?: Record<string, string>;
   signal?: AbortSignal | undefined;
 }
@@ -19,15 +20,19 @@ export interface Request {
 /** The request had no effect, and sending it again won't help. */
 export class Refused extends Error {
   readonly slug: string;
+  readonly status: number;
+  readonly requestId: string | null;
 
-  constructor(slug: string, detail: string) {
+  constructor(slug: string, detail: string, response: Response) {
     super(`${slug}: ${detail}`);
     this.slug = slug;
+    this.status = response.status;
+    this.requestId = response.headers.get("x-request-id");
   }
 }
 
 /** It may or may not have taken effect, and may work later. */
-class Failed extends Error {
+export class Failed extends Error {
   retryAfterMs = 0;
 }
 
@@ -37,13 +42,32 @@ const TRIES = 8;
 export async function send(computer: Computer, path: string, request: Request = {}) {
   for (let failures = 1; ; failures++) {
     try {
-      const chunks = [];
-      for await (const chunk of exchange(computer, path, request)) chunks.push(chunk);
-      return Buffer.concat(chunks);
+      return await sendOnce(computer, path, request);
     } catch (error) {
       await backOff(error, failures, request.signal);
     }
   }
+}
+
+/** For a request that would take effect twice if it were repeated. */
+export async function sendOnce(computer: Computer, path: string, request: Request) {
+  const chunks = [];
+  for await (const chunk of exchange(computer, path, request)) chunks.push(chunk);
+  return Buffer.concat(chunks);
+}
+
+/** Runs a command. It is sent only once, because a repeat would run too. */
+export async function exec(computer: Computer, session: string, json: { command: string }) {
+  let stdout = "";
+  const chunks = exchange(computer, `/sessions/${session}/exec`, { method: "POST", json });
+  for await (const data of frames(chunks)) {
+    const event = JSON.parse(data) as { type: string; text: string; error: { evalue: string } };
+    if (event.type === "stdout") stdout += `${event.text}\n`;
+    if (event.type === "execution_complete") return { stdout, exitCode: 0 };
+    // After a timeout, `evalue` is not a number.
+    if (event.type === "error") return { stdout, exitCode: Number(event.error.evalue) || null };
+  }
+  throw new Failed("The stream ended before the command did.");
 }
 
 /** Gives each event of a stream once and in order, through any reconnections. */
@@ -51,8 +75,8 @@ export async function* follow<Event extends { event_id: number }>(
   computer: Computer,
   path: string,
   signal?: AbortSignal,
+  cursor = 0,
 ): AsyncGenerator<Event, never> {
-  let cursor = 0;
   for (let failures = 1; ; failures++) {
     const headers = cursor ? { "last-event-id": String(cursor) } : {};
     try {
@@ -73,7 +97,7 @@ async function* frames(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<string
   const decoder = new TextDecoder();
   let rest = "";
   for await (const chunk of chunks) {
-    const blocks = (rest + decoder.decode(chunk, { stream: true })).split("\n\n");
+    const blocks = (rest + decoder.decode(chunk, { stream: true })).split(/\r?\n\r?\n/);
     rest = blocks.pop() ?? ""; // only the blank line proves that an event is whole
     for (const block of blocks) {
       const lines = block.split("\n").filter((line) => line.startsWith("data:"));
@@ -84,7 +108,7 @@ async function* frames(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<string
 
 /** One try, as the pieces of a successful answer's body. */
 async function* exchange(computer: Computer, path: string, request: Request) {
-  const { method = "GET", json, headers, signal } = request;
+  const { method = "GET", json, bytes, headers, signal } = request;
   const ending = new AbortController();
   const end = () => {
     ending.abort();
@@ -97,10 +121,10 @@ async function* exchange(computer: Computer, path: string, request: Request) {
       method,
       headers: {
         authorization: `Bearer ${computer.token}`,
-        "content-type": "application/json",
+        "content-type": bytes ? "application/octet-stream" : "application/json",
         ...headers,
       },
-      body: json === undefined ? null : JSON.stringify(json),
+      body: bytes ?? (json === undefined ? null : JSON.stringify(json)),
       signal: ending.signal,
     });
     if (!response.ok) throw await errorOf(response);
@@ -125,8 +149,9 @@ async function errorOf(response: Response): Promise<Error> {
   const problem = (isProblem ? JSON.parse(text) : {}) as { type?: string; detail?: string };
   const slug = problem.type?.replace("/errors/", "") ?? String(response.status);
   const passes = [408, 429, 500, 502, 503, 504].includes(response.status);
-  if (!passes && slug !== "control-not-held") return new Refused(slug, problem.detail ?? text);
-  const failed = new Failed(`${slug}: ${problem.detail ?? text}`);
+  const detail = problem.detail ?? text;
+  if (!passes && slug !== "control-not-held") return new Refused(slug, detail, response);
+  const failed = new Failed(`${slug}: ${detail}`);
   failed.retryAfterMs = 1000 * (Number(response.headers.get("retry-after")) || 0);
   return failed;
 }

@@ -4,7 +4,7 @@ from mock_computer.faults.rule import RewritingRule
 
 
 class ExtraLines(RewritingRule):
-    """Every event has a comment, a `retry:` line and an unknown field, as the SSE standard allows."""
+    """Every event has a comment, a `retry:` line and an unknown field, which SSE allows."""
 
     effect: Literal["extra_lines"]
 
