@@ -64,7 +64,7 @@ def run(builds: Sequence[Contender]) -> Iterator[Row]:
     def run_true(build: Contender) -> None:
         command = [sys.executable, "-P", "-m", "mock_computer", "run", "--", "true"]
         done = subprocess.run(command, env=build.environment, capture_output=True, text=True)
-        if "Traceback" in done.stderr or done.returncode > 1:  # 1 is for making no request
+        if "Traceback" in done.stderr or done.returncode > 2:  # 2 is for making no request
             raise RuntimeError(done.stderr)
 
     def start_baseline() -> float:

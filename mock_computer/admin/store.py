@@ -22,7 +22,7 @@ def _computer(call: Call, computer_id: str) -> Computer:
 async def read(call: Call, path: str, computer_id: str = "") -> Response:
     """Of the first Computer, unless `computer_id` names another."""
     stored = _computer(call, computer_id).store.get(check_path(path))
-    file = call.machine.disk.intact_file_of(stored).open("rb")
+    file = await call.machine.disk.open_intact(stored)
     return Download.of_file(call, file, stored.content_type, filename=path.rpartition("/")[2])
 
 

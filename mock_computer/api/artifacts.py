@@ -12,6 +12,7 @@ from mock_computer.domain.problems import Problem
 from mock_computer.domain.times import rfc3339
 from mock_computer.runtime import zips
 from mock_computer.runtime.disk import content_type_of
+from mock_computer.runtime.sharing import paced
 from mock_computer.web import bodies
 from mock_computer.web.bodies import Body, Text
 from mock_computer.web.call import Call
@@ -110,10 +111,11 @@ async def upload(call: Call, filename: str = "") -> ArtifactInfo:
 async def download_all(call: Call, turn_id: str = "") -> Response:
     session, disk = call.agent_session, call.machine.disk
     oldest_first = reversed(newest_first(session, turn_id))
-    entries = [
-        (item.filename, disk.intact_file_of(item), item.blob.size, item.created_at)
-        for item in oldest_first
-    ]
+    entries = []
+    async for item in paced(oldest_first):
+        session.check_alive()  # its files go with it
+        (await disk.open_intact(item)).close()
+        entries.append((item.filename, disk.file_of(item), item.blob.size, item.created_at))
     filename = f"{session.name}-artifacts.zip"
     return Download(call, zips.archive(entries), "application/zip", filename=filename)
 
@@ -121,7 +123,7 @@ async def download_all(call: Call, turn_id: str = "") -> Response:
 @routes.add("GET /{id}", "artifacts.read", produces="*/*")
 async def read(call: Call) -> Response:
     artifact = call.agent_session.artifact(call.path_params["id"])
-    file = call.machine.disk.intact_file_of(artifact).open("rb")
+    file = await call.machine.disk.open_intact(artifact)
     return Download.of_file(call, file, artifact.content_type, filename=artifact.filename)
 
 

@@ -189,7 +189,7 @@ async def read(
         raise Problem(
             "invalid-field", f"`Range` must be within the file's {stored.size} bytes.", status=416
         )
-    file = call.machine.disk.intact_file_of(stored).open("rb")
+    file = await call.machine.disk.open_intact(stored)
     headers = {"x-goog-generation": str(stored.generation), "accept-ranges": "bytes"}
     return Download.of_file(call, file, stored.content_type, part=part, headers=headers)
 
@@ -205,8 +205,10 @@ async def copy(call: Call, target: str) -> Rewritten:
     source, path = _readable(call), _path(store, target)
     store.check_room(path, source.size)
     file_id = ids.random()
-    link(disk.intact_file_of(source), disk.store_folder(call.computer) / file_id)
-    copied = store.put(file_id, path, source.size, source.content_type, source.metadata)
+    link(disk.existing_file_of(source), disk.store_folder(call.computer) / file_id)
+    copied = store.put(
+        file_id, path, source.size, source.sha256, source.content_type, source.metadata
+    )
     return Rewritten(done=True, resource=_describe(copied))
 
 
@@ -261,8 +263,7 @@ async def upload_bytes(
         if (kept := uploads.progress(file)) != size:
             progress = {"range": f"bytes=0-{kept - 1}"} if kept else {}
             return Response(status_code=308, headers=progress)
-        uploads.ensure(file)
-        store.finish_upload(upload, kept)
+        await uploads.finish(upload, file, kept)
     return JSONResponse(_describe(upload))
 
 

@@ -101,5 +101,5 @@ async def read_link(call: Call) -> Response:
     if link is None or link.expired:
         raise _no_link()
     stored = call.sandbox.computer.store.get(link.path)
-    file = call.machine.disk.intact_file_of(stored).open("rb")
+    file = await call.machine.disk.open_intact(stored)
     return Download.of_file(call, file, stored.content_type, filename=link.path.rpartition("/")[2])

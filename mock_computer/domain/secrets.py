@@ -4,6 +4,7 @@ import json
 import re
 from collections import ChainMap
 from collections.abc import Mapping
+from itertools import chain
 from typing import Any
 
 from mock_computer.domain.problems import invalid
@@ -13,6 +14,8 @@ MAX_BYTES = 32 * 1024
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
 _RESERVED = ("PINE_", "AGENT_BROWSER_")
+_UNMISTAKABLE_LINE = 8  # characters
+_FREE_FORM = ("payload", "facts", "findings", "remember")  # fields whose keys a user chooses
 
 
 class _Indexed(dict[str, str]):
@@ -20,8 +23,12 @@ class _Indexed(dict[str, str]):
 
     def __init__(self) -> None:
         self._by_length: dict[int, set[str]] = {}
+        self.lines: _Indexed | None = None  # of the values that have a line break
 
     def add(self, value: str, name: str) -> None:
+        for line in _lines_of(value):
+            self.lines = self.lines or _Indexed()
+            self.lines.add(line, name)
         self[value] = name
         self._by_length.setdefault(len(value), set()).add(value)
 
@@ -53,15 +60,36 @@ def occurring_in(text: str, names_by_value: Mapping[str, str]) -> dict[str, str]
     return {value: name for value, name in names_by_value.items() if value in text}
 
 
+def _lines_of(value: str) -> list[str]:
+    """The lines of a value that has a line break, apart from those such as `}`."""
+    lines = value.split("\n") if "\n" in value else ()
+    return [line.strip() for line in lines if any(map(str.isalnum, line))]
+
+
+def _names_by_line(names_by_value: Mapping[str, str]) -> Mapping[str, str]:
+    if isinstance(names_by_value, _Indexed):
+        return names_by_value.lines or {}
+    if isinstance(names_by_value, ChainMap):
+        return layered(*map(_names_by_line, names_by_value.maps))
+    return {line: name for value, name in names_by_value.items() for line in _lines_of(value)}
+
+
 class Redaction:
-    """Replaces secret values with `$NAME`, and records in `names` which ones it replaced."""
+    """Replaces secret values with `$NAME`, and records in `names` which ones it replaced.
+
+    It also replaces each line of a multi-line value, since output is often handled line by line.
+    """
 
     def __init__(self, names_by_value: Mapping[str, str]) -> None:
         self._names_by_value = names_by_value
+        self._names_by_line = _names_by_line(names_by_value) if names_by_value else {}
         self.names: set[str] = set()
 
     def text(self, text: str) -> str:
-        if not (self._names_by_value and (found := occurring_in(text, self._names_by_value))):
+        if not self._names_by_value:
+            return text
+        whole = occurring_in(text, self._names_by_value)
+        if not (found := self._lines_in(text) | whole):
             return text
         # A `$NAME` may happen to hold a value. It stays whole, since some text passes twice.
         names = sorted(set(self._names_by_value.values())) if "$" in text else ()
@@ -76,7 +104,7 @@ class Redaction:
                     start = last_taken + 1
                     continue
                 taken[start:end], replaced[start] = mark, (end, reference)
-                if wanted != reference:
+                if wanted != reference and wanted in whole:
                     self.names.add(name)
                 start = end
         pieces, end = [], 0
@@ -86,20 +114,35 @@ class Redaction:
             pieces.append(reference)
         return "".join(pieces) + text[end:]
 
-    def strings(self, value: Any) -> Any:
-        """Redacts the strings of a JSON value, and leaves its structure alone."""
+    def _lines_in(self, text: str) -> dict[str, str]:
+        """A short line counts only as a whole line of the text, since it may occur by chance."""
+        if not (self._names_by_line and (found := occurring_in(text, self._names_by_line))):
+            return {}
+        own = set(map(str.strip, text.split("\n")))
+        return {
+            line: name
+            for line, name in found.items()
+            if len(line) >= _UNMISTAKABLE_LINE or line in own
+        }
+
+    def strings(self, value: Any, *, keys: bool = False) -> Any:
+        """Redacts the strings of a JSON value. Keys stay, unless a user chose them."""
         if not self._names_by_value:
             return value
         if isinstance(value, dict):
-            return {key: self.strings(item) for key, item in value.items()}
+            return {
+                self.text(key) if keys else key: self.strings(item, keys=keys or key in _FREE_FORM)
+                for key, item in value.items()
+            }
         if isinstance(value, list):
-            return [self.strings(item) for item in value]
+            return [self.strings(item, keys=keys) for item in value]
         return self.text(value) if isinstance(value, str) else value
 
     def as_json(self, value: Any) -> str:
         """A caller's JSON value as text, without secrets."""
         text = _to_json(value)
-        if any(_to_json(secret)[1:-1] in text for secret in self._names_by_value):
+        secrets = chain(self._names_by_value, self._names_by_line)
+        if any(_to_json(secret)[1:-1] in text for secret in secrets):
             return _to_json(self.everything(value))  # first, or a secret would be escaped
         return text
 

@@ -54,6 +54,7 @@ class StoredObject(Record):
     content_type: str
     metadata: dict[str, str]
     size: int
+    sha256: str | None  # none if it was stored in format 1 or 2
     generation: int
     updated_at: int
 
@@ -128,14 +129,22 @@ class Store:
             size=size,
         )
 
-    def finish_upload(self, upload: Upload, size: int) -> None:
+    def finish_upload(self, upload: Upload, size: int, sha256: str) -> None:
         self.check_room(upload.path, size)
-        stored = self.put(upload.id, upload.path, size, upload.content_type, upload.metadata)
+        stored = self.put(
+            upload.id, upload.path, size, sha256, upload.content_type, upload.metadata
+        )
         upload.size, upload.finished_at = size, stored.updated_at
         upload.generation = stored.generation
 
     def put(
-        self, file_id: str, path: str, size: int, content_type: str, metadata: dict[str, str]
+        self,
+        file_id: str,
+        path: str,
+        size: int,
+        sha256: str | None,
+        content_type: str,
+        metadata: dict[str, str],
     ) -> StoredObject:
         if replaced := self.objects.get(path):
             replaced.remove()
@@ -147,6 +156,7 @@ class Store:
             content_type=content_type,
             metadata=metadata,
             size=size,
+            sha256=sha256,
             generation=self.computer.store_writes,
             updated_at=self.computer.parent.clock.now(),
         )

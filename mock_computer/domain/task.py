@@ -163,7 +163,8 @@ class Task(Record):
         self.thread_id = ids.derived("thread", self.id, self.resets)
 
     def remember(self, facts: Mapping[str, Any]) -> None:
-        self.memory = {**self.memory, **self.parent.secrets.redaction().strings(dict(facts))}
+        redacted = self.parent.secrets.redaction().strings(dict(facts), keys=True)
+        self.memory = {**self.memory, **redacted}
 
     def take_new_attachments(self) -> list[str]:
         news, self.parent.new_attachments = self.parent.new_attachments, {}

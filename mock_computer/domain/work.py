@@ -228,7 +228,9 @@ class Work(Record):
     def finish(self, ending: Ending, files: tuple[FileRef, ...] = ()) -> None:
         state = state_after(self.state, "finish")
         redaction = self.redaction()
-        findings = tuple((redaction.text(k), redaction.strings(v)) for k, v in ending.findings)
+        findings = tuple(
+            (redaction.text(k), redaction.strings(v, keys=True)) for k, v in ending.findings
+        )
         ending = replace(ending, summary=redaction.text(ending.summary), findings=findings)
         self._end_leg(ending, files, redaction)
         self.state = state

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from mock_computer.runtime.garbage import note_dropped
+
 if TYPE_CHECKING:
     from mock_computer.observers import Observer
 
@@ -16,7 +18,7 @@ class Archive:
         self.sizes: dict[Observer, int] = {}  # the oldest first
 
     def add(self, observer: Observer) -> None:
-        """Keeps it whatever its size, at the cost of the oldest ones."""
+        """Keeps the observer whatever its size, and drops the oldest ones to make room."""
         history = observer.history
         if not (history.request_count or history.session_count or history.incidents):
             return
@@ -24,4 +26,4 @@ class Archive:
         while len(self.sizes) > 1 and (
             len(self.sizes) > MAX_PROJECTS or sum(self.sizes.values()) > MAX_BYTES
         ):
-            del self.sizes[next(iter(self.sizes))]
+            note_dropped(self.sizes.pop(next(iter(self.sizes))))

@@ -1,4 +1,4 @@
-"""Makes what a client sent fit to be kept and shown: no secrets, no tokens, and not too much."""
+"""Prepares a request to be kept and shown: masks its secrets and tokens, and clips long texts."""
 
 import math
 import re

@@ -14,6 +14,7 @@ from mock_computer.history.entries import (
     WorkEntry,
 )
 from mock_computer.history.requests import RequestEntry, SentField
+from mock_computer.runtime.garbage import note_dropped
 from mock_computer.scenario.playing.transcript import Transcript
 
 MAX_REQUESTS = 10_000
@@ -151,7 +152,8 @@ class History:
         self._ended_bytes += size
         while self._ended_bytes > MAX_ENDED_BYTES or len(self._ended_sizes) > MAX_ENDED_SESSIONS:
             oldest = next(iter(self._ended_sizes))
-            self._ended_bytes -= self._ended_sizes.pop(oldest)
+            self._ended_bytes -= self._ended_sizes[oldest]
+            note_dropped(self._ended_sizes.pop(oldest))
             del self.sessions[oldest.number]
             for work in oldest.works:
                 self._drop_work(work)

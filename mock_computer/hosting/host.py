@@ -1,6 +1,5 @@
 """One server for one run of a command. Every project that is made on it belongs to that run."""
 
-import tempfile
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import replace
@@ -16,7 +15,7 @@ from mock_computer.faults.rule import FaultRule
 from mock_computer.findings import Finding
 from mock_computer.history.project import History
 from mock_computer.observers import Observer
-from mock_computer.runtime.disk import remove_tree
+from mock_computer.runtime.temporary import temporary_folder
 from mock_computer.scenario.library import Library
 from mock_computer.server import Running, running
 from mock_computer.settings import Settings, key_from_environment
@@ -81,8 +80,5 @@ async def hosting(
     key = settings.api_key or key_from_environment()
     settings = replace(settings, api_key=key, takes_scenario_folders=True)
     async with running(settings, library) as server:
-        scratch = Path(tempfile.mkdtemp(prefix="mock-computer-scratch-"))
-        try:
+        with temporary_folder() as scratch:
             yield Host(server, proxy, scratch)
-        finally:
-            remove_tree(scratch)

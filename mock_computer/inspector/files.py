@@ -85,5 +85,5 @@ async def read_file(call: Call, path: str) -> Response:
 @routes.add("GET /artifacts/{artifact_id}", "admin.internal.artifact", documented=False)
 async def read_artifact(call: Call, artifact_id: str) -> Response:
     artifact = required_session(call).artifact(artifact_id)
-    file = call.machine.disk.intact_file_of(artifact).open("rb")
+    file = await call.machine.disk.open_intact(artifact)
     return Download.of_file(call, file, BYTES, filename=artifact.filename)

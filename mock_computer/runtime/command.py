@@ -15,6 +15,7 @@ from contextlib import suppress
 from functools import partial
 from typing import IO
 
+from mock_computer.runtime.isolation import Host
 from mock_computer.runtime.output import Output
 from mock_computer.runtime.processes import kill_family
 from mock_computer.runtime.tags import tagging
@@ -36,8 +37,7 @@ class Command:
         *,
         stdin: IO[bytes],
         tag: str,
-        user: int | None,
-        restrict_thread: Callable[[], None],
+        place: Host,
         timeout_seconds: float,
         on_exit: Callable[[Command], None],
         on_released: Callable[[Command], None],
@@ -52,13 +52,13 @@ class Command:
         self._on_released = on_released
         self._loop = asyncio.get_running_loop()
         self._exited = asyncio.Event()
-        spawn = partial(_spawn, arguments, stdin, tag, user, restrict_thread)
+        spawn = partial(_spawn, arguments, stdin, tag, place)
         spawned: Future[int] = Future()
         self._waiter = threading.Thread(
             target=self._run_in_thread, args=[spawn, spawned], daemon=True
         )
         try:
-            self._waiter.start()
+            place.start_thread(self._waiter)
         except RuntimeError:  # how Python reports the system's limit on threads
             raise OSError(errno.EAGAIN, os.strerror(errno.EAGAIN)) from None
         self._output = Output(spawned.result(), self._release_if_over)
@@ -143,17 +143,16 @@ def _spawn(
     arguments: Sequence[str],
     stdin: IO[bytes],
     tag: str,
-    user: int | None,
-    restrict_thread: Callable[[], None],
+    place: Host,
 ) -> tuple[subprocess.Popen[bytes], int]:
     """The process, and the descriptor to read its output from."""
     # Not asyncio's subprocess, whose wait() lasts until background jobs close the pipe.
     reading, writing = os.pipe()
     try:
-        if user is not None:
+        if (user := place.owner) is not None:
             os.fchown(writing, user, user)  # or it couldn't open /dev/stdout
         with tagging(tag, env={}) as tagged:
-            restrict_thread()
+            place.restrict_thread()
             process = subprocess.Popen(
                 arguments,
                 stdin=stdin,

@@ -4,10 +4,12 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from functools import cache, lru_cache
 from pathlib import Path
+from threading import Thread
 
 from mock_computer.domain.problems import Problem
 from mock_computer.runtime import landlock
@@ -36,8 +38,14 @@ def confined(folder: Path, secrets_file: Path, server_root: Path) -> Host:
 
 
 class LandlockHost(Host):
+    def start_thread(self, thread: Thread) -> None:
+        with _refusing():
+            if landlock.version() < landlock.SIGNALS_SINCE:
+                return thread.start()
+            return _signal_domain(os.getpid()).submit(thread.start).result()
+
     def restrict_thread(self) -> None:
-        try:
+        with _refusing():
             writing = landlock.Ruleset(_WRITE)
             try:
                 writing.allow(_WRITE, [str(self.folder), *TEMPORARY_FOLDERS])
@@ -47,8 +55,6 @@ class LandlockHost(Host):
                 writing.close()
             if reading := _hide(_account_ssh_folder()):
                 reading.restrict_thread()
-        except landlock.Unavailable as cause:
-            raise _refusal(str(cause)) from None
 
 
 class SandboxExecHost(Host):
@@ -60,6 +66,27 @@ class SandboxExecHost(Host):
         if complaint := _try_sandbox_exec():
             raise _refusal(f"sandbox-exec fails: {complaint}")
         return [*_sandbox_exec(self._server_root, self.folder), *arguments]
+
+
+@contextmanager
+def _refusing() -> Iterator[None]:
+    try:
+        yield
+    except landlock.Unavailable as cause:
+        raise _refusal(str(cause)) from None
+
+
+@cache
+def _signal_domain(_process_id: int) -> ThreadPoolExecutor:
+    """Commands that descend from this one thread can signal each other, and nothing else.
+
+    So `pkill node` spares the developer's programs, and `kill` reaches an earlier command's job.
+    """
+    rules = landlock.Ruleset(landlock.MOVE, own_signals_only=True)
+    rules.allow(landlock.MOVE, ["/"])
+    executor = ThreadPoolExecutor(1, "mock-computer-commands")
+    executor.submit(rules.restrict_thread).result()
+    return executor
 
 
 def _refusal(cause: str) -> Problem:

@@ -1,4 +1,4 @@
-"""Where a server keeps bytes, and how they get there whole or not at all."""
+"""The layout of a server's files. Each is written whole or not at all, and checked when read."""
 
 import errno
 import hashlib
@@ -21,6 +21,7 @@ from mock_computer.domain.records import Record
 from mock_computer.domain.sandbox import Sandbox
 from mock_computer.domain.session import Session
 from mock_computer.domain.store import StoredObject, Upload
+from mock_computer.runtime.digests import sha256_of
 from mock_computer.runtime.watcher import owner_id
 
 if TYPE_CHECKING:
@@ -199,8 +200,29 @@ class Disk:
             return self.blob_folder(record.parent) / record.blob.name
         return self.store_folder(record.parent) / record.id
 
-    def intact_file_of(self, record: Artifact | Orphan | StoredObject) -> Path:
-        """Refuses one that has gone or changed its size since it was stored."""
+    async def open_intact(self, record: Artifact | StoredObject) -> BinaryIO:
+        """Opens a stored file. Refuses it unless it has exactly the bytes that were stored."""
+        file = self.existing_file_of(record).open("rb")
+        try:
+            self._check_digest(record, await sha256_of(file))
+        except BaseException:
+            file.close()
+            raise
+        return file
+
+    def read_intact(self, record: StoredObject) -> bytes:
+        """Like `open_intact`, for a file that is small enough to read at once."""
+        data = self.existing_file_of(record).read_bytes()
+        self._check_digest(record, hashlib.sha256(data).hexdigest())
+        return data
+
+    def _check_digest(self, record: Artifact | StoredObject, digest: str) -> None:
+        stored = record.sha256 if isinstance(record, StoredObject) else record.blob.sha256
+        if stored not in (digest, None):
+            raise _damaged(record, self.file_of(record), "has other bytes than were stored")
+
+    def existing_file_of(self, record: Artifact | Orphan | StoredObject) -> Path:
+        """Checks only the size. That is enough for a copy, which inherits the digest."""
         path = self.file_of(record)
         stored = record.size if isinstance(record, StoredObject) else record.blob.size
         try:

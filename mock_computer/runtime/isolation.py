@@ -11,6 +11,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
+from threading import Thread
 
 from mock_computer.domain import ids
 from mock_computer.domain.problems import Problem
@@ -46,8 +47,12 @@ class Host:
     def wrap(self, arguments: Sequence[str]) -> Sequence[str]:
         return arguments
 
+    def start_thread(self, thread: Thread) -> None:
+        """Starts the short-lived thread that starts a command and waits for it."""
+        thread.start()
+
     def restrict_thread(self) -> None:
-        """Runs in the short-lived thread that then starts a command."""
+        """Runs in that thread, before it starts the command."""
 
     def can_enter(self, directory: str) -> bool:
         return os.access(f"{directory}/.", os.X_OK)

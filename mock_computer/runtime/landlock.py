@@ -19,6 +19,8 @@ READ_FILE = 1 << 2
 CHANGE_FOLDER = 0b1_1111_1111 << 4  # make or remove an entry of any type
 MOVE = 1 << 13  # rename or link between folders, which is refused unless a rule allows it
 TRUNCATE = 1 << 14
+_SCOPE_SIGNAL = 1 << 1
+SIGNALS_SINCE = 6  # the version in Linux 6.12
 
 
 class Unavailable(Exception):
@@ -34,11 +36,16 @@ _CAUSES = {
 
 
 class Ruleset:
-    """Denies these rights everywhere, except where `allow` grants them."""
+    """Denies these rights, if the kernel knows them, except where `allow` grants them.
 
-    def __init__(self, rights: int) -> None:
-        self._rights = rights & _known_rights()
-        self._descriptor = _call(_CREATE_RULESET, struct.pack("=Q", self._rights), 8, 0)
+    With `own_signals_only`, a process can signal only those that share this restriction.
+    """
+
+    def __init__(self, rights: int, *, own_signals_only: bool = False) -> None:
+        self._rights = rights & ~{1: MOVE | TRUNCATE, 2: TRUNCATE}.get(version(), 0)
+        scope = _SCOPE_SIGNAL if own_signals_only and version() >= SIGNALS_SINCE else 0
+        fields = struct.pack("=QQQ", self._rights, 0, scope)
+        self._descriptor = _call(_CREATE_RULESET, fields, len(fields), 0)
         self.close = weakref.finalize(self, os.close, self._descriptor)
 
     def allow(self, rights: int, paths: Iterable[str]) -> None:
@@ -68,9 +75,8 @@ def _libc() -> ctypes.CDLL:
 
 
 @cache
-def _known_rights() -> int:
-    version = _call(_CREATE_RULESET, 0, 0, _GET_VERSION)
-    return ~{1: MOVE | TRUNCATE, 2: TRUNCATE}.get(version, 0)
+def version() -> int:
+    return _call(_CREATE_RULESET, 0, 0, _GET_VERSION)
 
 
 def _call(*arguments: int | bytes) -> int:

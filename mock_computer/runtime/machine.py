@@ -18,6 +18,7 @@ from mock_computer.domain.session import Session
 from mock_computer.domain.world import World
 from mock_computer.runtime.clock_driver import ClockDriver
 from mock_computer.runtime.disk import Disk, Staged, content_type_of, link, remove_tree
+from mock_computer.runtime.garbage import note_dropped
 from mock_computer.runtime.shell import Shells
 from mock_computer.runtime.workspace import Workspace, make_folders
 
@@ -51,7 +52,7 @@ class Machine:
         world.session_opening.connect(self._make_session_folders)
         world.secrets_adding.connect(self._write_secrets)
         world.project_opened.connect(self._open_project)
-        world.project_closed.connect(lambda project: self._clock_drivers.pop(project).stop())
+        world.project_closed.connect(self._close_project)
         world.session_opened.connect(self._open_session)
         world.session_closed.connect(self._close_session)
         world.secrets_dropped.connect(lambda session: self.workspace(session).secrets_file.clear())
@@ -105,7 +106,7 @@ class Machine:
     def claim(self, orphan: Orphan, session: Session, filename: str) -> Artifact:
         content_type = content_type_of(filename)
         # A second name, so that the bytes are found whichever record a crash leaves.
-        link(self.disk.intact_file_of(orphan), self.disk.blob_folder(session) / orphan.blob.name)
+        link(self.disk.existing_file_of(orphan), self.disk.blob_folder(session) / orphan.blob.name)
         orphan.remove()
         return Artifact.register(session, "download", filename, content_type, orphan.blob)
 
@@ -125,6 +126,11 @@ class Machine:
 
     def _open_project(self, project: Project) -> None:
         self._clock_drivers[project] = ClockDriver(project.clock)
+
+    def _close_project(self, project: Project) -> None:
+        self._clock_drivers.pop(project).stop()
+        # The history reports the rest when it drops it. A scenario is kept as text, and parsed.
+        note_dropped(2 * sum(len(added.text) for added in project.scenarios.values()))
 
     def _make_session_folders(self, sandbox: Sandbox, session_id: str) -> None:
         self.disk.restore()

@@ -69,6 +69,7 @@ MIGRATIONS = [
     UPDATE records SET body = json_set(
         body, '$.failed_state', 'Failed', '$.stop_id', NULL, '$.next_save_fails', json('false')
     ) WHERE kind = 'sandbox';
+    UPDATE records SET body = json_set(body, '$.sha256', NULL) WHERE kind = 'object';
     """,
 ]
 

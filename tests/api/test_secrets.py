@@ -11,6 +11,7 @@ from mock_computer import MockComputer
 from mock_computer.domain.secrets import Redaction
 from tests.support import Session, admin, ok, problem
 from tests.support.data_host import ask, hold
+from tests.support.watching import Watcher
 
 AWKWARD = 'p@ss"w0rd!\\'
 KEY = "-----BEGIN KEY-----\nit's $(long) `and`\r\n\tünï\n-----END KEY-----\n"
@@ -255,3 +256,44 @@ def test_files_artifacts_and_exec_output_keep_the_value(http, session):
     assert http.get(f"{session.v1}/files?path=a").text == "hunter2"
     assert http.get(f"{session.v1}/artifacts/{session.artifacts()[0]['id']}").text == "hunter2"
     assert session.sh("cat a") == "hunter2"
+
+
+@pytest.mark.parametrize(
+    ("secret", "text", "shown"),
+    [
+        ("first line\r\nsecond line\r\n", "> second line <", "> $KEY <"),
+        ("first line\nsecond line\n", "first line\nsecond line\n", "$KEY"),
+        ("hunter2\n", "hunter2", "$KEY"),
+        ("bob\npin", "pin", "$KEY"),
+        ("bob\npin", "a spinning bobbin", "a spinning bobbin"),
+        ('{\n  "key": "abc123"\n}', '}\n"key": "abc123"', "}\n$KEY"),
+    ],
+)
+def test_each_line_of_a_secret_is_replaced(secret, text, shown):
+    assert Redaction({secret: "KEY"}).text(text) == shown
+
+
+def test_the_inspector_masks_a_key_that_exec_printed_line_by_line(project, session):
+    lines = ["-----BEGIN FAKE KEY-----", "b3BlbnNzaC1rZXktdjE", "AQ==", "-----END FAKE KEY-----"]
+    session.run(secrets={"KEY": "\n".join(lines) + "\n"})
+    assert session.sh('. "$SESSION_SECRETS"; printf %s "$KEY"').split("\n") == lines
+    body = Watcher(project).last_request()["response"]["body"]
+    assert ([line for line in lines if line in body], body.count("$KEY")) == ([], len(lines))
+
+
+def test_a_secret_as_a_key_is_replaced(any_session):
+    scenario = """
+steps:
+  - remember: {hunter2: 1, deep: {hunter2: 1}}
+  - emit: {type: note, payload: {hunter2: [{hunter2: 1}]}}
+  - activity: {title: Look, facts: {hunter2: 1}}
+result:
+  summary: "{{ memory | join(' ') | reverse }} {{ memory.deep | join | reverse }}"
+  findings: {found: {hunter2: 1}}
+"""
+    events = any_session.play(scenario, secrets={"KEY": "hunter2"})
+    assert events[-1]["payload"]["summary"] == "peed YEK$ YEK$"
+    assert "hunter2" not in json.dumps(events)
+    saved = admin(any_session.project, "GET", f"/turns/{events[-1]['turn_id']}/scenario")
+    assert "$KEY" in saved.text
+    assert "hunter2" not in saved.text

@@ -154,3 +154,19 @@ def test_a_thousand_projects_leave_nothing_behind(watched):
     cycle(1000)
     eventually(lambda: census()[0] <= descriptors and census()[1:] == ([], files))
     assert watched.process.memory_info().rss - memory < 4 * MIB
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("ended", ["project", "session", "scenario"])
+def test_large_things_that_have_ended_stay_within_the_bound(watched, session, ended):
+    session.play("{}")
+    before, text = watched.peak(), "x" * 900_000
+    for number in range(100):
+        project = session.project if ended == "session" else watched.server.project()
+        made = Session(project, f"s{number}")
+        if ended == "scenario":
+            project.add_scenario("large", f"description: {text}")
+        else:
+            made.run(text)
+        ok(made.http.delete(made.root)) if ended == "session" else project.delete()
+    assert watched.peak() - before < 64 * MIB + SLACK

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -11,8 +12,8 @@ import pytest
 
 from mock_computer import MockComputer
 from mock_computer.domain.problems import Problem
-from mock_computer.runtime import confinement
-from tests.support import Session, ok, problem, serving
+from mock_computer.runtime import confinement, landlock
+from tests.support import Session, all_end, ok, problem, serving
 from tests.support.bubblewrap import needs_bubblewrap
 
 # Landlock allows 16 layers, so after these it really fails.
@@ -64,6 +65,15 @@ def test_a_command_cannot_change_files_outside(session, outside, change):
     assert any(cause in events[1]["text"] for cause in ("Permission denied", "cross-device"))
     assert contents(outside) == {"kept": "mine"}
     assert session.sh(f"cat {outside}/kept") == "mine"
+
+
+def test_a_command_can_signal_earlier_jobs_but_not_the_developers_programs(session):
+    job = session.sh("sleep 300 & echo $!")
+    session.sh(f"kill {job}")
+    all_end([job])
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as developers:
+        said = session.sh(f"kill -0 {developers.pid} || true")
+    assert ("not permitted" in said) == (landlock.version() >= landlock.SIGNALS_SINCE)
 
 
 def test_a_shell_step_is_confined_too(session, outside):

@@ -123,6 +123,7 @@ DAMAGES = {
     "has 4 bytes, where 9 were stored": lambda file: file.write_bytes(b"old "),
     "has 10 bytes, where 9 were stored": lambda file: file.write_bytes(b"old bytes!"),
 }
+OTHER_BYTES = "has other bytes than were stored"
 
 
 def artifact_readers(session):
@@ -164,10 +165,34 @@ def test_a_damaged_file_is_named_until_it_is_put_back(own, caplog, readers_of, s
     assert all(read().is_success for read in readers)
 
 
-def test_the_agent_does_not_read_a_damaged_object(own):
+@pytest.mark.parametrize("content", [b"small", b"large" * 300_000], ids=["small", "large"])
+def test_other_bytes_of_the_same_size_are_never_served(own, content):
+    session, root = own
+    http, store = session.http, Store(session)
+    made = upload(session, "a.txt", content)
+    session.project.store_write("a", content + b"!")
+    readers = [
+        partial(http.get, f"{session.v1}/artifacts/{made}"),
+        partial(http.get, f"{session.v1}/artifacts/zip"),
+        partial(admin, session.project, "GET", "/store/a"),
+    ]
+    assert all(read().is_success for read in readers)
+    for stored in (content, content + b"!"):
+        file_with(root, stored).write_bytes(stored.upper())
+    for read in readers:
+        assert OTHER_BYTES in problem(read(), 500, "artifact-error")
+
+    path = store.stored()  # by a resumable upload
+    file_with(root, b"old bytes").write_bytes(b"new bytes")
+    part = store.request("GET", f"{path}?alt=media")
+    assert (part.status_code, OTHER_BYTES in part.text) == (500, True)
+
+
+@pytest.mark.parametrize("damaged", [b"old ", b"new bytes"])
+def test_the_agent_does_not_read_a_damaged_object(own, damaged):
     session, root = own
     session.project.store_write("a", b"old bytes")
-    file_with(root, b"old bytes").write_bytes(b"old ")
+    file_with(root, b"old bytes").write_bytes(damaged)
     reader = Session(session.project, "reader", artifact_access="read_only")
     ending = reader.play("steps: [read_store: {path: a, as: text}]")[-1]["payload"]
     assert ending["terminal_reason"] == "error"

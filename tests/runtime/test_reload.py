@@ -83,7 +83,9 @@ class Walk:
         changes = [
             lambda: Session.open(sandbox, name),
             lambda: Session.open(sandbox, None, browser=False),
-            lambda: store.finish_upload(store.start_upload(name, "text/csv", {"a": "b"}, None), 3),
+            lambda: store.finish_upload(
+                store.start_upload(name, "text/csv", {"a": "b"}, None), 3, "0" * 64
+            ),
             lambda: store.get(name).remove(),
             lambda: Link(id=ids.random(), parent=sandbox, path=name, expires_at=0),
             lambda: Orphan.register(sandbox, name, BLOB),

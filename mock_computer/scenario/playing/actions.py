@@ -162,9 +162,8 @@ def _incident(context: StepContext, incident: IncidentSpec) -> None:
 
 
 def _without_secrets(context: StepContext, data: bytes) -> bytes:
-    if not any(
-        value.encode() in data for value in list(context.work.session.secrets.names_by_value)
-    ):
+    secrets = list(context.work.session.secrets.names_by_value)
+    if not any("\n" in value or value.encode() in data for value in secrets):
         return data
     text = context.work.redaction().text(data.decode(errors="surrogateescape"))
     return text.encode(errors="surrogateescape")

@@ -29,7 +29,7 @@ def read(disk: Disk, session: Session, path: str) -> str:
         raise Problem("artifact-not-found", f"The artifact store has no `{path}`.")
     if stored.size > MAX_READ:
         raise Problem("artifact-too-large", f"`{path}` is over 16 MiB, which a step can't read.")
-    return disk.intact_file_of(stored).read_bytes().decode(errors="replace")
+    return disk.read_intact(stored).decode(errors="replace")
 
 
 def references(session: Session, paths: Iterable[str]) -> tuple[StoredRef, ...]:

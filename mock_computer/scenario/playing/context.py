@@ -84,7 +84,7 @@ class StepContext:
             self.transcript.add("wait_for_steer", {})
             self._steers_recorded += 1
         if self.work.session.secrets.names_by_value or self.work.ending:
-            value = self.work.redaction().strings(value)
+            value = self.work.redaction().strings({verb: value})[verb]
         self.transcript.add(verb, value)
 
     async def deliver(self, paths: Sequence[str]) -> tuple[FileRef, ...]:

@@ -101,7 +101,9 @@ class Playback:
             ending = self._failure(error)
         # A redacted copy is stored first, in case the server dies while it delivers the files.
         redaction = work.redaction()
-        findings = tuple((redaction.text(k), redaction.strings(v)) for k, v in ending.findings)
+        findings = tuple(
+            (redaction.text(k), redaction.strings(v, keys=True)) for k, v in ending.findings
+        )
         work.stop(replace(ending, summary=redaction.text(ending.summary), findings=findings))
         try:
             files = await context.deliver(context.files) if work.stopping else ()

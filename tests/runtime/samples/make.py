@@ -6,6 +6,7 @@ A sample is a data directory as text: `dump.sql`, its `files`, and in `fields.tx
 
 import asyncio
 import dataclasses
+import hashlib
 import itertools
 import shutil
 import sqlite3
@@ -110,7 +111,7 @@ async def _populate(world, machine):
     upload = computer.store.start_upload("notes/a.txt", "text/plain", {"pine-note": "kept"}, 5)
     machine.disk.store_folder(computer).mkdir(parents=True, exist_ok=True)
     machine.disk.file_of(upload).write_bytes(b"note\n")
-    computer.store.finish_upload(upload, 5)
+    computer.store.finish_upload(upload, 5, hashlib.sha256(b"note\n").hexdigest())
     Link(id=ids.random(), parent=sandbox, path=upload.path, expires_at=project.clock.now() + DAY)
     sandbox.capture()
     Diagnostic.run(computer, None, "check-once")
