@@ -3,7 +3,8 @@
 import asyncio
 import hashlib
 import os
-from typing import BinaryIO
+from io import BufferedReader
+from typing import BinaryIO, cast
 
 _LARGE_BYTES = 1024 * 1024
 _REMEMBERED = 256
@@ -26,6 +27,6 @@ async def sha256_of(file: BinaryIO) -> str:
 
 
 def _compute(file: BinaryIO) -> str:
-    digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+    digest = hashlib.file_digest(cast(BufferedReader, file), "sha256").hexdigest()
     file.seek(0)
     return digest
