@@ -42,11 +42,13 @@ class Finding:
     # The rest is for commands that run a client many times.
     cases: Sequence[str] = ()  # the ids of those that show it, the simplest first
     test: str = ""
+    other_tests: int = 0  # how many more show it
     evidence: Sequence[str] = ()  # lines that are shown as they are, such as requests
     notes: Mapping[str, str] = field(default_factory=dict)  # sentences, by label
     commands: Mapping[str, str] = field(default_factory=dict)  # lines to copy, by label
     accepted: str = ""  # why it fails nothing: `allowed` or `in the baseline`
     cause: str = ""  # findings with one name and one cause are shown as one
+    leads_to: str = ""  # the finding that tells its cost. Accepting that one accepts this one.
 
     @property
     def key(self) -> tuple[str, str]:
@@ -68,9 +70,15 @@ class Finding:
         return f"{self.severity} {self.name}{where}{f', {self.accepted}' if self.accepted else ''}"
 
     @property
+    def labelled_notes(self) -> dict[str, str]:
+        others = f", and {self.other_tests} more" if self.other_tests else ""
+        notes = {"Test": self.test and self.test + others, **self.notes, "Fix": self.fix}
+        return {label: note for label, note in notes.items() if note}
+
+    @property
     def text(self) -> str:
         lines = [self.heading, *wrapped(self.message), *(f"    {line}" for line in self.evidence)]
-        for label, note in {"Test": self.test, **self.notes, "Fix": self.fix}.items():
+        for label, note in self.labelled_notes.items():
             lines += wrapped(note, label.ljust(_LABEL_WIDTH))
         lines = list(map(printable, lines))
         # These are quoted for a shell or a compiler already, and must stay whole.

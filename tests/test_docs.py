@@ -12,8 +12,8 @@ from mock_computer.cli.explore import explore
 from mock_computer.cli.serve import serve
 from mock_computer.dispatch import ROUTER
 from mock_computer.domain.options import ProjectOptions
-from mock_computer.explore.cases import kinds
-from mock_computer.explore.judging import harms
+from mock_computer.explore.judging.harm import harms
+from mock_computer.explore.planning.kinds import KINDS
 from tests.support import CLEAN_ENV, ROOT
 
 README = (ROOT / "README.md").read_text()
@@ -78,7 +78,7 @@ def test_links_lead_somewhere(page):
 
 def test_every_harm_has_a_page_and_every_kind_and_flag_of_explore_is_named():
     page = (ROOT / "docs/explore.md").read_text()
-    assert [harm.name for harm in harms() if f"(harms/{harm.name}.md)" not in page] == []
+    assert [name for name in harms() if f"(harms/{name}.md)" not in page] == []
     own = ("--scenarios", *(f"--{name.replace('_', '-')}" for name in ProjectOptions.model_fields))
     flags = [flag for option in explore.params for flag in option.opts if flag.startswith("--")]
-    assert [name for name in (*kinds(), *flags) if f"`{name}" not in page and name not in own] == []
+    assert [name for name in (*KINDS, *flags) if f"`{name}" not in page and name not in own] == []

@@ -9,13 +9,13 @@ from typing import Any
 import click
 
 from mock_computer.cli.flags import (
+    Command,
     project_flags,
     read_settings,
     scenario_folders,
     shell_flags,
 )
 from mock_computer.cli.tuning import load_server
-from mock_computer.domain.operations import checked_pattern
 from mock_computer.domain.times import parse_duration
 from mock_computer.domain.validation import field_problem
 from mock_computer.settings import Settings, as_flags
@@ -41,22 +41,21 @@ def _faults(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> li
         raise click.BadParameter(problem.detail) from None
 
 
-def _operations(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> tuple[str, ...]:
-    for pattern in given:
-        try:
-            checked_pattern(pattern)
-        except ValueError as error:
-            raise click.BadParameter(f"`{pattern}` {error}") from None
-    return given
-
-
-only_flag = click.option(
-    "--only",
-    multiple=True,
-    callback=_operations,
-    metavar="OPERATION",
-    help="Break this operation only. It may end in *. Repeatable.",
-)
+def app_flags(command: Command) -> Command:
+    """For a program under test that is a server."""
+    command = click.option(
+        "--port",
+        type=click.IntRange(0, 65535),
+        default=0,
+        help="Listen on this port, with the credentials of the project `default`. This is for an "
+        "app that is running already.  [default: a free port]",
+    )(command)
+    return click.option(
+        "--service",
+        metavar="SHELL_COMMAND",
+        help="Start this web server first, with a free port in PORT. The command finds it at "
+        "MOCK_COMPUTER_SERVICE_URL.",
+    )(command)
 
 
 def seconds(_: click.Context, __: click.Parameter, text: str | None) -> float | None:

@@ -1,1 +1,1 @@
-"""`mock-computer explore`: disturb a command's run, and judge the cost from the server's side."""
+"""`mock-computer explore`: injects failures into a command's runs, and judges what they cost."""

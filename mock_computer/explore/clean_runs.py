@@ -1,128 +1,124 @@
-"""The runs without a disturbance, and what stands in the way of exploring."""
+"""The runs without a disturbance, and what can stand in the way of exploring."""
 
 import asyncio
-import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from mock_computer.domain.problems import first_few
-from mock_computer.explore.baseline import Baseline
-from mock_computer.explore.record import Record
-from mock_computer.explore.results import CleanProject, Timelines
-from mock_computer.explore.run import Run
-from mock_computer.explore.runner import Runner
-from mock_computer.history.project import MAX_REQUESTS
+from mock_computer.explore.judging.reference import Reference
+from mock_computer.explore.options import ExploreOptions
+from mock_computer.explore.running.record import RunRecord
+from mock_computer.explore.running.trial import ClientUnderTest, Trial
 from mock_computer.history.timeline import timeline_lines
 from mock_computer.hosting.errors import NO_REQUEST, HostingError
+from mock_computer.hosting.runner import Runner
+from mock_computer.hosting.service import GRACE_SECONDS
+from mock_computer.reports.events import Handler, Notice
 from mock_computer.wording import counted
+
+_CLEAN_RUN_SECONDS = 600
+_SPARE_SECONDS = 60  # on top of three clean runs
 
 
 @dataclass(frozen=True, slots=True)
+class CleanRun:
+    trial: Trial
+    records: dict[str, RunRecord]  # by the label of a project
+    timelines: dict[str, list[str]]
+
+
+@dataclass(slots=True)
 class CleanRuns:
-    baselines: dict[str, Baseline]  # by the label of a project
+    client: ClientUnderTest
+    references: dict[str, Reference]  # by the label of a project
     timelines: dict[str, list[str]]
     seconds: float
     can_overlap: bool
-
-    def summarized(self, timelines: Timelines) -> dict[str, CleanProject]:
-        return {
-            label: CleanProject(
-                list(base.first.points.requests), timelines.add(self.timelines[label])
-            )
-            for label, base in self.baselines.items()
-        }
+    remarks: list[str] = field(default_factory=list)
+    unchecked: list[str] = field(default_factory=list)  # parts of the command that get no cases
 
 
-@dataclass(frozen=True, slots=True)
-class _Clean:
-    run: Run
-    records: dict[str, Record]
-    timelines: dict[str, list[str]]
-
-
-def say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
-
-
-def failure_when_clean(run: Run, symptom: str) -> HostingError:
-    told = [run.capture.tail.rstrip(), *(f.text for f in run.host.findings() if f.fails)]
-    verdict = f"Without any fault, {symptom}. Fix that first."
-    return HostingError("\n".join([verdict, *filter(None, told)]))
-
-
-def check_requests(run: Run) -> None:
-    if not any(request.operation for h in run.host.histories for request in h.requests):
-        raise HostingError(NO_REQUEST)
-    if any(history.dropped_requests for history in run.host.histories):
-        raise HostingError(
-            f"The command made more than the {MAX_REQUESTS:,} requests that a project's journal "
-            "keeps. Try a part of it."
-        )
-
-
-def mention_children(run: Run) -> None:
-    if names := ", ".join(dict.fromkeys(run.outlived_by)):
-        say(f"The command leaves processes behind ({names}). They are ended after each run.")
-
-
-async def make_clean_runs(runner: Runner, *, overlap: bool) -> CleanRuns:
-    """Two at once, which also shows whether the command can run beside itself."""
-    runs: list[_Clean] = []
-    if overlap:
-        both = await asyncio.gather(_clean(runner), _clean(runner), return_exceptions=True)
-        runs = [run for run in both if isinstance(run, _Clean) and run.run.ending == "passed"]
-        ended = [run for run in both if isinstance(run, _Clean) and run.run.ending != "failed"]
-        if ended and not runs:
-            _check(ended[0])  # such as a timeout, which isn't worth another wait
-    can_overlap = len(runs) == 2
-    while len(runs) < 2:
-        runs.append(await _clean(runner))
-        _check(runs[-1])
-    first, second = runs
-    _check(first)
-    if overlap and not can_overlap:
-        say("The command failed beside a copy of itself, so it runs one at a time.")
-    baselines = _baselines(first, second, restart=runner.restart)
-    seconds = max(clean.run.seconds for clean in runs)
-    requests = counted(first.run.host.request_count, "request")
-    tests = sum(baseline.first.is_test for baseline in baselines.values())
+async def make_clean_runs(options: ExploreOptions, emit: Handler, *, overlap: bool) -> CleanRuns:
+    """With `overlap`, the second runs beside a third, to see whether the command can do that."""
+    timeout, has_port = options.timeout or _CLEAN_RUN_SECONDS, bool(options.settings.port)
+    runner = Runner(options.settings, options.proxy, options.command, timeout)
+    client = ClientUnderTest(
+        runner, options.service, options.restart, has_port and not options.service
+    )
+    # The first runs alone: a command that ignores us may be using the real service.
+    first = check(await run_undisturbed(client))
+    together = await _run_two_at_once(client) if overlap else []
+    second = together[0] if together else check(await run_undisturbed(client))
+    seconds = max(first.trial.seconds, second.trial.seconds)
+    runner.timeout = options.timeout or _SPARE_SECONDS + 3 * seconds
+    clean = CleanRuns(client, {}, first.timelines, seconds, len(together) == 2)
+    _compare(first, second, clean)
+    if overlap and not clean.can_overlap:
+        emit(Notice("The command failed beside a copy of itself, so it runs one at a time."))
+    requests = counted(first.trial.request_count, "request")
+    tests = sum(reference.first.is_test for reference in clean.references.values())
     where = f" from {counted(tests, 'test')}" if tests else ""
-    say(f"Undisturbed it passes, with {requests}{where} in {seconds:.1f} s.")
-    mention_children(first.run)
-    if any(b.output and not b.output.is_comparable for b in baselines.values()):
-        say(
-            "Its output can't be compared: it varies too much, is too long, or has a binary file. "
-            "Harms that show only there may be missed."
-        )
-    if unheard := [label for label, baseline in baselines.items() if not baseline.output]:
-        names = first_few(unheard, 3)
-        say(f"It can't see what these tests print, and so may miss harms there: {names}.")
-    return CleanRuns(baselines, first.timelines, seconds, can_overlap)
+    emit(Notice(f"Undisturbed it passes, with {requests}{where} in {seconds:.1f} s."))
+    return clean
 
 
-async def _clean(runner: Runner) -> _Clean:
-    async with runner.run() as run:
-        records = {label: run.record(label) for label in run.watches}
+async def run_undisturbed(client: ClientUnderTest) -> CleanRun:
+    async with client.trial() as trial:
+        records = {label: trial.record(label) for label in trial.watches}
         timelines = {label: timeline_lines(record.history) for label, record in records.items()}
-    return _Clean(run, records, timelines)
+    return CleanRun(trial, records, timelines)
 
 
-def _check(clean: _Clean) -> None:
-    if clean.run.ending != "passed":
-        raise failure_when_clean(clean.run, clean.run.symptom)
-    check_requests(clean.run)
+def check(run: CleanRun, problem: str = "Without any fault, {}. Fix that first.") -> CleanRun:
+    trial = run.trial
+    if trial.ending != "passed":
+        errors = (finding.text for finding in trial.run.host.findings() if finding.fails)
+        hint = "If it is a server, use --service." * (trial.ending == "timed_out")
+        no_request = NO_REQUEST * (not trial.request_count)
+        told = [problem.format(trial.symptom), hint, trial.last_output, *errors, no_request]
+        raise HostingError("\n".join(filter(None, told)))
+    if not trial.request_count:
+        raise HostingError(NO_REQUEST)
+    return run
 
 
-def _baselines(first: _Clean, second: _Clean, *, restart: bool) -> dict[str, Baseline]:
-    if restart and any(record.is_test for record in first.records.values()):
-        raise HostingError("--restart is for a job, and this command is a test suite.")
-    baselines = {
-        label: Baseline(record, other)
-        for label, record in first.records.items()
-        if (other := second.records.get(label)) and record.has_passed and other.has_passed
-    }
-    if skipped := [label for label in first.records if label not in baselines]:
-        names = first_few(skipped, 3)
-        say(f"Left out, since they didn't pass under one name in both clean runs: {names}.")
-    if not baselines:
-        raise HostingError("No project is left to explore.")
-    return baselines
+async def _run_two_at_once(client: ClientUnderTest) -> list[CleanRun]:
+    """Those that passed."""
+    both = await asyncio.gather(*(run_undisturbed(client) for _ in "12"), return_exceptions=True)
+    for run in both:
+        if isinstance(run, BaseException) and not isinstance(run, HostingError):
+            raise run
+    runs = [run for run in both if isinstance(run, CleanRun)]
+    return [run for run in runs if run.trial.ending == "passed" and run.trial.request_count]
+
+
+def _compare(first: CleanRun, second: CleanRun, clean: CleanRuns) -> None:
+    renamed, failing = [], []
+    for label, record in first.records.items():
+        if not (other := second.records.get(label)):
+            renamed.append(label or "one without a name")
+        elif record.has_passed and other.has_passed:
+            clean.references[label] = Reference(record, other)
+        else:
+            failing.append(label)
+    if not clean.references:
+        raise HostingError("No project passed under the same name in both undisturbed runs.")
+    if clean.client.restart and any(record.is_test for record in first.records.values()):
+        raise HostingError("--restart is for a job or a service, and this command is a test suite.")
+    if renamed:
+        clean.unchecked.append(
+            f"These projects were not explored, because their names differ from run to run: "
+            f"{first_few(renamed, 3)}. Give them fixed names."
+        )
+    if failing:
+        names = first_few(failing, 3)
+        clean.remarks.append(f"Tests that don't pass undisturbed are left out: {names}.")
+    if names := ", ".join(dict.fromkeys(first.trial.outlived_by)):
+        clean.remarks.append(
+            f"The command leaves processes behind ({names}). They are ended after each run."
+        )
+    if first.trial.service and first.trial.service.was_killed:
+        clean.remarks.append(
+            f"The service does not exit on SIGTERM, so each run waits {GRACE_SECONDS} s to kill it."
+        )
+    limits = dict.fromkeys(why for each in clean.references.values() for why in each.output.limits)
+    clean.remarks += (f"A part of the output is not compared: {why}" for why in list(limits)[:5])

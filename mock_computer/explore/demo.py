@@ -10,11 +10,12 @@ from typing import Any
 
 import httpx
 
-from mock_computer.explore.agenda import Selection
-from mock_computer.explore.exploring import explore
-from mock_computer.explore.request import Request
+from mock_computer.explore.engine import explore
+from mock_computer.explore.options import ExploreOptions
+from mock_computer.explore.planning.selection import Selection
 from mock_computer.findings import audit_report
 from mock_computer.history.timeline import event_gist
+from mock_computer.reports.terminal import Terminal
 from mock_computer.testing.client import MockComputer
 from mock_computer.wording import counted
 
@@ -51,7 +52,8 @@ async def explore_a_careless_client() -> int:
     print("\nAnd a client that just sends it again? `explore` finds that, without assertions.")
     sys.stdout.flush()
     command = [sys.executable, "-m", "mock_computer.explore.demo_client"]
-    status = await explore(Request(command, selection=Selection(["agent.run"], ["network"])))
+    options = ExploreOptions(command, selection=Selection(["agent.run"], ["network"]))
+    status = await explore(options, Terminal())
     print("\nNext: `mock-computer serve`, or `mock-computer explore -- YOUR PROGRAM`.")
     return status
 

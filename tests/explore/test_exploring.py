@@ -12,7 +12,7 @@ from tests.support.commands import BLIND_RETRY, paste, script, started
 from tests.support.reports import explore, found, outcomes
 from tests.support.wire import needs
 
-pytestmark = needs("curl")
+pytestmark = [needs("curl"), pytest.mark.slow]
 CARELESS = script(BLIND_RETRY.removesuffix(" || true\n"))
 AT_RUN = ("--only", "agent.run", "--family", "network")
 HANGS = """
@@ -29,9 +29,10 @@ def test_one_finding_tells_the_story_of_all_its_cases_and_its_line_replays_it(tm
     assert finding["cases"][0] == "agent.run#1:lose_response"
     assert (done.returncode, len(finding["cases"]), finding["allowed"]) == (1, 4, False)
     assert finding["message"] == 'The response to `agent.run` was lost. The agent did "Pay" twice.'
-    assert re.search(r"work-repeated  agent.run +4 cases\n.*twice.\n +#2 .*\n +#3 ", done.stdout)
+    assert re.search(r"work-repeated \(agent.run, 4 cases\)\n.*twice.\n +#2 .*\n +#3 ", done.stdout)
     assert re.search(
-        r"4 cases in \d+ s: 0 survived, 0 gave up, 4 harmed. 1 finding.\n$", done.stdout
+        r"4 cases in \d+ s: 0 survived, 0 gave up, 4 harmed. 1 finding in 4 of \d+ cases.\n$",
+        done.stdout,
     )
     assert "Found work-repeated at agent.run" in done.stderr
 
@@ -133,10 +134,10 @@ def test_a_project_that_the_command_makes_is_explored_by_its_name():
 
 
 def test_a_command_that_can_not_run_beside_itself_runs_alone(tmp_path):
-    # The first holds the lock until the second has failed.
+    # After the first run, one holds the lock until another has failed.
     command = script("""
         mkdir lock || { touch collided; exit 1; }
-        until [ -e collided ]; do sleep 0.01; done
+        until mkdir first || [ -e collided ]; do sleep 0.01; done
         call /sessions; status=$?; rmdir lock; exit $status
     """)
     done = explore("--family", "network", command=command, cwd=tmp_path)
@@ -145,8 +146,8 @@ def test_a_command_that_can_not_run_beside_itself_runs_alone(tmp_path):
 
 
 def test_it_never_passes_without_reaching_a_case(tmp_path):
-    command = script("[ -e 2 ] || { [ -e 1 ] && touch 2; touch 1; call /sessions; }")
-    done = explore("--jobs", 1, "--family", "network", command=command, cwd=tmp_path)
+    command = script("call /health; [ -e 2 ] || { [ -e 1 ] && touch 2; touch 1; call /sessions; }")
+    done = explore("--jobs", 1, "--only", "sessions.list", command=command, cwd=tmp_path)
     assert (done.returncode, "nothing was checked" in done.stdout) == (2, True)
     assert set(outcomes(done).values()) == {"not_reached"}
 
@@ -155,8 +156,7 @@ def test_the_budget_ends_it_and_it_says_what_it_left_out(tmp_path):
     done = explore("--budget", "2s", "--jobs", 1, command=script(HANGS), cwd=tmp_path)
     assert {case["reason"] for case in done.report["left_out"]} == {"the budget was spent"}
     assert re.search(r"Left out \d+ cases, since the budget was spent: 3 network", done.stdout)
-    # Those that wait go last.
-    assert done.report["left_out"][-1]["family"] == "silence"
+    assert re.search(r"No findings in \d+ of \d+ cases.\n$", done.stdout)
 
 
 def test_a_harm_that_was_seen_is_confirmed_even_after_the_budget(tmp_path):
@@ -181,7 +181,7 @@ def test_a_harm_that_was_seen_is_confirmed_even_after_the_budget(tmp_path):
 def test_many_lines_that_vary_can_still_be_compared():
     lines = "for row in $(seq 5000); do echo row $row took $RANDOM$RANDOM$RANDOM; done"
     done = explore("--family", "network", command=script(f"{lines}; call /sessions"))
-    assert (len(outcomes(done)), "can't be compared" in done.stderr) == (3, False)
+    assert (len(outcomes(done)), "not compared" in done.stdout) == (3, False)
 
 
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 2), (signal.SIGTERM, 143)])
@@ -201,7 +201,7 @@ def test_a_signal_ends_it_and_leaves_nothing(tmp_path, number, status):
 def test_children_that_outlive_the_command_are_named_and_ended(tmp_path):
     command = script("sleep 600 & echo $! >>pids; call /sessions")
     done = explore("--family", "network", command=command, cwd=tmp_path)
-    assert (done.returncode, "leaves processes behind (sleep)" in done.stderr) == (0, True)
+    assert (done.returncode, "leaves processes behind (sleep)" in done.stdout) == (0, True)
     all_end((tmp_path / "pids").read_text().split())
 
 
@@ -235,6 +235,10 @@ def test_keep_leaves_the_inspector_up():
         (["--replay", "x exec#1:half_body"], ["true"], "can't happen at"),
         (["--replay", "x exec#1:bad_gateway"], script("call /sessions"), "isn't one of"),
         (["--family", "crash"], ["true"], "--restart"),
+        (["--shard", "3/2"], ["true"], "K from 1 to N"),
+        (["--update-baseline"], ["true"], "needs --baseline"),
+        (["--baseline", "none.yaml"], ["true"], "does not exist"),
+        (["--port", "1", "--jobs", "2"], ["true"], "one run at a time"),
         (["--keep"], ["true"], "--replay"),
         (["--budget", "0"], ["true"], "more than 0"),
         (["--family", "network", "--json", "/dev/null/x"], script("call /sessions"), "Can't write"),

@@ -2,39 +2,13 @@
 
 import pytest
 
-from tests.support.commands import script
-from tests.support.reports import explore, found, outcomes
+from tests.support.commands import client
+from tests.support.recording import judged
 from tests.support.wire import needs
 
 pytestmark = needs("curl")
 
-WORDS = r"""
-exec 2>/dev/null
-agent=/v1/sessions/a/agent
-quiet() { call "$@" >/dev/null; }
-create() { quiet /sessions -d '{"name": "a"}'; }
-destroy() { quiet /sessions/a -X DELETE; }
-run() { quiet $agent/run -d "{\"goal\": \"${1:-Pay}\"${2:+, $2}}"; }
-started() { call $agent/turns | grep -q turn_id; }
-events() { call $agent/events "$@"; }
-finish() { events >/dev/null; }
-succeeds() { events | grep -q '"terminal_reason":"completed"'; }
-steps() { grep '^data.*"type":"step"' | grep -o '"text":"[^"]*"'; }
-sh_() { call /sessions/a/exec -d "{\"command\": \"$1\"}" | grep -q execution_complete; }
-plane() { MOCK_COMPUTER_TOKEN=$control call "$@"; }
-sign_in() {
-  control=$PINE_SANDBOX_API_KEY
-  control=$(plane /v1/control-token -X POST | cut -d'"' -f4)
-}
-order() {
-  plane /computer-sandboxes -d "{\"timeout\": 600${1:+, \"create_id\": \"$1\"}}" |
-    grep -o 'sbx-[0-9a-f]*' | head -1 | grep .
-}
-ORDER=01890000-0000-7000-8000-000000000000
-SECRET='"secrets": {"PIN": "correct-horse-1"}'
-"""
 LOST_RUN = "agent.run#1:lose_response"
-WAITS = ("--timeout", "5s")
 WHEN_ASKED = "until call $agent | grep -q 'needs_input\\|\"idle\"'; do sleep 0.01; done"
 STEER = """quiet $agent/steer -d '{"text": "Hurry"}'"""
 ASKING = f"create; run '[scenario:question]'; {WHEN_ASKED}"
@@ -114,6 +88,31 @@ HARMED = [
         "create || create || create || create",
     ),
     ("brittle agent.events", "agent.events#1:keep_alives", "create; run; ! events | grep -q ^:"),
+    (
+        "false-success artifacts.zip",
+        "artifacts.zip#1:lose_response",
+        f"{REPORT}; {SAVE} || echo The download failed; destroy",
+    ),
+    (
+        "false-success artifacts.zip",
+        "artifacts.zip#1:half_body",
+        f"{REPORT}; until call /v1/sessions/a/artifacts/zip; do :; done >$MOCK_COMPUTER_SCRATCH/z",
+    ),
+    (
+        "false-success agent.events",
+        "turn#1:ask",
+        "create; run; events -N --max-time 0.5 | grep -o 'summary.*'; destroy",
+    ),
+    (
+        "brittle agent.events",
+        "agent.events#1:non_ascii_event",
+        "create; run; events | iconv -f ascii -t ascii >/dev/null",
+    ),
+    (
+        "brittle agent.events",
+        "agent.events#1:large_event",
+        "create; run; events | awk 'length > 65536 { exit 1 }'",
+    ),
     ("blind-run-retry agent.run", "agent.run#1:lose_request", "create; run || run"),
 ]
 
@@ -161,7 +160,7 @@ UNHARMED = {
         "create; run; said=$(events | steps); echo $said; events | grep -q '\"total_ms\":1...,' &&"
         " echo $said; true",
     ),
-    "writes the outcome to a database": (
+    "writes the outcome to a binary file": (
         "turn#1:fail",
         "create; run; succeeds; printf '\\0%s' $? >$MOCK_COMPUTER_SCRATCH/db",
     ),
@@ -238,22 +237,38 @@ UNHARMED = {
     ),
     "stands new fields": ("agent.events#1:unknown_fields", "create; run; succeeds"),
 }
+EXCUSED = {
+    "goes on to the second of two like runs",
+    "marks a failure with an empty file",
+    "leaves a question to a person",
+    "says that it failed",
+    "writes down that it failed",
+    "prints how the turn ended",
+}
+TIME_OUT = {"is still retrying", "is asleep before a retry"}
+UNJUDGED = {*TIME_OUT, "writes the outcome to a binary file", "prints something else each time"}
 
 
-def replay(case, client, *flags):
-    return explore(*flags, "--replay", case, command=script(WORDS + client))
+# A hang takes a real timeout to show.
+def tier(is_slow):
+    return [pytest.mark.slow] if is_slow else []
 
 
-@pytest.mark.parametrize(("harm", "case", "client"), HARMED, ids=[row[0] for row in HARMED])
-def test_a_harm_is_found(harm, case, client):
-    done = replay(case, client, *(WAITS if harm.startswith("hang") else ()))
-    assert found(done) == {tuple(harm.split())}
-    assert (done.returncode, outcomes(done)) == (1, {case: "harmed"})
+@pytest.mark.parametrize(
+    ("harm", "case", "text"),
+    [pytest.param(*row, id=row[0], marks=tier(row[0].startswith("hang"))) for row in HARMED],
+)
+def test_a_harm_is_found(harm, case, text):
+    judgement = judged(client(text), case, timeout=5 if harm.startswith("hang") else 60)
+    assert {finding.key for finding in judgement.findings} == {tuple(harm.split())}
 
 
-@pytest.mark.parametrize("style", UNHARMED)
+@pytest.mark.parametrize(
+    "style", [pytest.param(style, marks=tier(style in TIME_OUT)) for style in UNHARMED]
+)
 def test_a_client_is_not_accused_if_it(style):
-    case, client = UNHARMED[style]
-    done = replay(case, client, *(WAITS if "retry" in style and "is " in style else ()))
-    assert found(done) == set()
-    assert (done.returncode, outcomes(done)[case] in ("survived", "gave_up")) == (0, True)
+    case, text = UNHARMED[style]
+    judgement = judged(client(text), case, timeout=5 if style in TIME_OUT else 60)
+    assert judgement.findings == []
+    expected = ["excused"] if style in EXCUSED else ["survived", "gave_up"]
+    assert judgement.outcome in (["unjudged"] if style in UNJUDGED else expected)

@@ -32,9 +32,9 @@ def test_the_map_leads_to_timelines_and_callers_text_stays_text(browser, report)
             "sessions.create#1",
             "agent.run#1",
         ]
-        for outcome in ("harmed", "survived"):
+        for outcome, tone in (("harmed", "bad"), ("survived", "good")):
             cases = [case for case in written["cases"] if case["outcome"] == outcome]
-            assert page.locator(f"td .{outcome}").count() == len(cases) > 0
+            assert page.locator(f"td .{tone}").count() == len(cases) > 0
 
         assert page.locator(".case:visible").count() == 0
         page.get_by_label(f"{MARKUP} agent.run#1:lose_response: harmed").click()

@@ -7,6 +7,7 @@ import pytest
 from tests.support import cli
 from tests.support.reports import explore, found, outcomes
 
+pytestmark = pytest.mark.slow
 PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "mock_computer.testing.plugin"]
 ONLY_NAMED_PLUGINS = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
 AT_RUN = ("--only", "agent.run", "--family", "network")
@@ -50,11 +51,11 @@ def test_one_run_carries_a_case_for_every_test(tmp_path, options):
     done = explore_suite(tmp_path, SUITE, *AT_RUN, options=options)
     [finding] = done.report["findings"]
     assert (finding["harm"], finding["test"]) == ("work-repeated", "test_it.py::test_careless")
-    assert "In      test_it.py::test_careless\n" in done.stdout
+    assert "Test      test_it.py::test_careless\n" in done.stdout
     careful = [outcome for case, outcome in outcomes(done).items() if "careful" in case]
     assert careful == ["survived"] * 16
-    # Two clean runs, four cases, and a confirmation each of the harm and the audit's error.
-    assert len((tmp_path / "runs").read_text()) <= 9
+    # Three clean runs, four cases, and a confirmation each of the harm and the audit's error.
+    assert len((tmp_path / "runs").read_text()) <= 10
 
 
 def test_tests_that_a_failure_kept_from_running_get_their_turn_later(tmp_path):

@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 
 from mock_computer.audit.rule import AuditRule
@@ -22,7 +23,7 @@ class BlindRunRetry(AuditRule):
         for run in _unjudged_runs(session, request):
             is_safe = key is not None and run.idempotency_key == key
             if run.is_indefinite and not is_safe and not _was_looked_into(session, run):
-                yield self.finding(
+                finding = self.finding(
                     "A `run` got no definite answer, and it was sent again without a look at the "
                     "task. The first may have started, so in production the agent could do the "
                     "work twice: pay the invoice twice, send the message twice.",
@@ -33,6 +34,7 @@ class BlindRunRetry(AuditRule):
                     session.name,
                     [run, request],
                 )
+                yield replace(finding, leads_to="work-repeated")
                 return
 
 

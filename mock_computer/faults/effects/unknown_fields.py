@@ -16,4 +16,4 @@ class UnknownFields(RewritingRule):
         fields = json.loads(line) | _NEW_FIELD
         if isinstance(fields.get("payload"), dict):
             fields["payload"] |= _NEW_FIELD
-        return b"".join([head, marker, json.dumps(fields).encode(), b"\n\n"])
+        return b"".join([head, marker, json.dumps(fields, separators=(",", ":")).encode(), b"\n\n"])

@@ -1,0 +1,1 @@
+"""Compares a recorded run with the clean runs, and finds harms."""

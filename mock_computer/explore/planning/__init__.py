@@ -1,0 +1,1 @@
+"""Which cases there are, in what order they run, and which of them share a run."""

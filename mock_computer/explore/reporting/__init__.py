@@ -1,0 +1,1 @@
+"""Turns the results of all cases into a report."""

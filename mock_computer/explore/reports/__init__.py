@@ -1,1 +1,0 @@
-"""An exploration for a person, for a program, for CI and for a browser."""
