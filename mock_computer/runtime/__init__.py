@@ -1,1 +1,1 @@
-"""The real world: processes, files, time, cryptography and SQLite."""
+"""Everything that touches the machine: processes, files, time, cryptography and SQLite."""

@@ -1,4 +1,4 @@
-"""How a new bash for each command comes to look like one lasting shell.
+"""Makes a new bash for each command behave like one lasting shell.
 
 Bash gets a nameless file as its standard input. It reads two NUL-terminated scripts from it: one
 that restores the directory and the exports, and the command. It appends its state to the same file

@@ -1,4 +1,4 @@
-"""Records and facts as rows, and the way back."""
+"""Converts records and facts to database rows, and back."""
 
 import dataclasses
 import json

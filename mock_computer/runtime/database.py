@@ -1,4 +1,4 @@
-"""Keeps a copy of the world in SQLite. Memory is the truth, and one task writes behind it."""
+"""Saves the state to SQLite. Requests read from memory, and one task writes the changes."""
 
 from __future__ import annotations
 

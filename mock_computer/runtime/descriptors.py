@@ -1,4 +1,4 @@
-"""The process's descriptors, which whoever started it may have left unfit for a server."""
+"""Prepares the file descriptors of the process: the standard streams, and the limit."""
 
 import os
 from contextlib import suppress

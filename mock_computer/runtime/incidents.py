@@ -1,4 +1,4 @@
-"""Things that happen to a Computer. A download is one too: see `Machine.land_download`."""
+"""Causes incidents on a Computer. For a download, see `Machine.land_download`."""
 
 from typing import Literal
 

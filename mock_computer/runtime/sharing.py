@@ -1,4 +1,4 @@
-"""All projects share one event loop, so long work either gives way or moves to a thread."""
+"""Helps long work yield or move to a thread, since all projects share one event loop."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterable

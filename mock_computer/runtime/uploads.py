@@ -1,4 +1,4 @@
-"""Files on their way into a store. A resumable upload's progress is its file's length."""
+"""Writes uploads to the artifact store. The length of the file is the progress of an upload."""
 
 from collections.abc import AsyncIterable
 from pathlib import Path
