@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.confining import confinement
+from benchmarks.conforming import conform
 from benchmarks.connecting import connections
 from benchmarks.exploring import explore
 from benchmarks.method import Row
@@ -32,6 +33,7 @@ _ALL = (
     streams,
     stalls,
     explore,
+    conform,
 )
 MEASURES = {measure.__name__: measure for measure in _ALL}
 

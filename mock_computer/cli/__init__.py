@@ -5,7 +5,7 @@ import sys
 import click
 
 from mock_computer import __version__
-from mock_computer.cli import clients, explore, run, scenarios, serve
+from mock_computer.cli import clients, conform, explore, run, scenarios, serve
 from mock_computer.runtime.descriptors import fill_standard_streams
 from mock_computer.runtime.init import become_init_if_first
 from mock_computer.start_error import StartError, check_platform
@@ -27,6 +27,7 @@ for _command in (
     run.demo,
     run.run,
     explore.explore,
+    conform.conform,
     scenarios.scenarios,
     clients.client,
 ):

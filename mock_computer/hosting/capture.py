@@ -5,6 +5,8 @@ import os
 from contextlib import suppress
 from typing import IO
 
+from mock_computer.domain.signals import Signal
+
 STDOUT_KEPT = 64 * 1024 * 1024
 FLOOD = 256 * 1024 * 1024
 _STDERR_KEPT = 1024 * 1024
@@ -19,6 +21,7 @@ class Capture:
         self.stdout = bytearray()  # its start
         self.stderr = bytearray()  # its end
         self.size = 0  # of both streams
+        self.grew: Signal[[]] = Signal()
         self._tail = bytearray()
         self._echo = echo
         self._pipes: dict[IO[bytes], bool] = {}  # whether it is stdout
@@ -59,6 +62,7 @@ class Capture:
             else:
                 self.stderr += data
                 del self.stderr[:-_STDERR_KEPT]
+            self.grew.emit()
             if self._echo:
                 with open(1 if self._pipes[pipe] else 2, "wb", closefd=False) as ours:
                     ours.write(data)
