@@ -103,7 +103,7 @@ def test_a_harm_is_found_in_a_run_beyond_the_usual_bounds_of_a_history():
 
 @slow
 def test_a_harm_is_found_in_a_very_long_turn(tmp_path):
-    scenario = "match: {goal: Pay}\nsteps: [{repeat: {times: 23000, steps: [{step: Working}]}}]"
+    scenario = "match: {goal: Pay}\nsteps: [{repeat: 23000, steps: [{step: Working}]}]"
     (tmp_path / "long.yaml").write_text(scenario)
     command = client("create; run; finish; destroy")
     done = explore("--scenarios", tmp_path, "--replay", "turn#1:fail", command=command)
