@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks.confining import confinement
 from benchmarks.conforming import conform
 from benchmarks.connecting import connections
-from benchmarks.exploring import explore
+from benchmarks.exploring import explore, large
 from benchmarks.method import Row
 from benchmarks.scale import reloading, scale, streams
 from benchmarks.servers import OURS, RELEASE
@@ -33,6 +33,7 @@ _ALL = (
     streams,
     stalls,
     explore,
+    large,
     conform,
 )
 MEASURES = {measure.__name__: measure for measure in _ALL}

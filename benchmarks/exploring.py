@@ -1,88 +1,117 @@
-"""What `explore` costs: for each case, for a whole client, and in memory."""
+"""What `explore` costs: for a whole client, and as the client grows."""
 
-import os
-import re
+import json
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import mean
+from statistics import median
 from tempfile import TemporaryDirectory
 
-from benchmarks.method import Row
-from benchmarks.servers import Contender
-from mock_computer import MockComputer
+import psutil
 
-_CAREFUL = [sys.executable, str(Path(__file__).parents[1] / "examples" / "careful.py")]
-_WRITES = """
-put() { curl -sf --noproxy '*' -H "Authorization: Bearer $MOCK_COMPUTER_TOKEN" "$@" >/dev/null; }
-put --fail-early "$MOCK_COMPUTER_URL/sessions?[1-15]" -d '{}' &&
-put "$MOCK_COMPUTER_URL/sessions" -d '{"name": "a"}' &&
-put --fail-early "$MOCK_COMPUTER_URL/v1/sessions/a/files?path=[1-160]" -X PUT -d text
+from benchmarks.method import MIB, Row
+from benchmarks.servers import HERE, OURS, RELEASE, Contender
+
+_CAREFUL = [sys.executable, str(HERE.parent / "examples" / "careful.py")]
+_LARGE = [sys.executable, str(HERE / "large_client.py")]
+_ROUNDS = 3
+_LOST_RUN = "--replay=agent.run#1:lose_response"
+_SUITE = """
+import pytest
+from benchmarks.large_client import job
+
+@pytest.mark.parametrize("number", range({count}))
+def test_job(mock_computer, number):
+    job("job")
 """
 
 
 @dataclass(frozen=True)
 class Explored:
-    cases: int
+    runs: int
     seconds: float
-    peak_mib: Future[float]
+    peak_mib: float
+    findings: set[tuple[str, str]]
+    outcomes: set[str]
 
 
-def _peak_mib(pid: int) -> float:
-    """Polled until the process exits: `ru_maxrss` would start from the size of this one."""
-    peaks = []
-    while peak := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text()):
-        peaks.append(int(peak[1]))
-        time.sleep(0.01)
-    return peaks[-1] / 1024
-
-
-def _explore(*flags: str, command: Sequence[str]) -> Explored:
-    began = time.perf_counter()
-    arguments = [sys.executable, "-m", "mock_computer", "explore", *flags, "--", *command]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    with subprocess.Popen(arguments, text=True, **pipes) as process, ThreadPoolExecutor() as pool:
-        peak = pool.submit(_peak_mib, process.pid)
-        report = process.stdout.read()
-        seconds = time.perf_counter() - began
-    if process.returncode or "Left out" in report:
-        raise RuntimeError(report)
-    cases = int(re.findall(r"(\d+) cases in", report)[-1])
-    return Explored(cases, seconds, peak)
-
-
-def _own_runs(count: int) -> Iterator[float]:
-    with MockComputer() as server:
-        for _ in range(count):
-            environment = os.environ | server.project().env
-            began = time.perf_counter()
-            subprocess.run(_CAREFUL, env=environment, check=True, stdout=subprocess.DEVNULL)
-            yield time.perf_counter() - began
-
-
-def explore(_: Sequence[Contender]) -> Iterator[Row]:
-    own = list(_own_runs(11))[1:]
-    serial = _explore("--jobs=1", "--family=network", command=_CAREFUL)
-    own += list(_own_runs(11))[1:]
-    each = serial.seconds / (serial.cases + 2)  # with the two clean runs
-    yield Row("One case of `explore`", "ms", each * 1000, "its own run", mean(own) * 1000, 1.25)
-
-    whole = _explore(command=_CAREFUL)
-    yield Row(f"Exploring careful.py, {whole.cases} cases", "s", whole.seconds, "a minute", 60, 1)
-
-    if sys.platform != "linux":  # the peak is read from /proc
-        return
+def _explore(
+    flags: Sequence[str],
+    command: Sequence[str],
+    build: Contender = OURS,
+    files: Mapping[str, str] = {},
+) -> Explored:
     with TemporaryDirectory() as folder:
-        # curl resends a request whose kept-alive connection broke, and so leaks a session.
-        flags = ["--family=network", "--allow=session-leaked", f"--html={folder}/report.html"]
-        few, many = (
-            _explore(*flags, f"--only={operation}", command=["bash", "-c", _WRITES])
-            for operation in ("sessions.create", "files.write")
+        for name, text in files.items():
+            Path(folder, name).write_text(text)
+        counting = ["sh", "-c", 'echo >>runs; exec "$@"', "sh", *command]
+        arguments = ["-m", "mock_computer", "explore", "--json=report.json", *flags, "--"]
+        quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+        began, peak = time.perf_counter(), 0
+        with psutil.Popen(
+            [sys.executable, *arguments, *counting], cwd=folder, env=build.environment, **quiet
+        ) as process:
+            while process.poll() is None:
+                with suppress(psutil.Error):
+                    peak = max(peak, process.memory_info().rss)
+                time.sleep(0.05)
+        seconds = time.perf_counter() - began
+        report = json.loads(Path(folder, "report.json").read_text())
+        if report["left_out"] or process.returncode == 2:
+            raise RuntimeError(report.get("problems") or "The exploration is incomplete.")
+        return Explored(
+            len(Path(folder, "runs").read_text()),
+            seconds,
+            peak / MIB,
+            {(finding["harm"], finding["operation"]) for finding in report["findings"]},
+            {case["outcome"] for case in report["cases"]},
         )
-    measure = f"Peak memory of `explore`, {many.cases} cases"
-    peak, base = many.peak_mib.result(), few.peak_mib.result()
-    yield Row(measure, "MiB", peak, f"{few.cases} cases", base, 1.15)
+
+
+def explore(builds: Sequence[Contender]) -> Iterator[Row]:
+    rounds = [{b.name: _explore([], _CAREFUL, b) for b in builds} for _ in range(_ROUNDS)]
+    if found := [each.findings for one in rounds for each in one.values() if each.findings]:
+        raise RuntimeError(f"careful.py has findings: {found}")
+    for measure, unit in (("runs", "runs"), ("seconds", "s")):
+        figures = {b.name: median(getattr(one[b.name], measure) for one in rounds) for b in builds}
+        title = "Exploring careful.py"
+        yield Row(title, unit, figures[OURS.name], RELEASE, figures.get(RELEASE), at_most=0.5)
+
+
+def _sessions(count: int) -> Explored:
+    return _explore([_LOST_RUN], [*_LARGE, str(count)])
+
+
+def _events(count: int) -> Explored:
+    steps = [{"repeat": count, "steps": [{"step": "Reading row {{ index }} of the ledger"}]}]
+    scenario = json.dumps({"steps": steps})
+    flags = ["--scenarios=default.yaml", "--replay=turn#1:fail"]
+    return _explore(flags, [*_LARGE, "1"], files={"default.yaml": scenario})
+
+
+def _tests(count: int) -> Explored:
+    pytest = ["env", "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1", sys.executable, "-m", "pytest", "-q"]
+    pytest += ["-p", "mock_computer.testing.plugin", "--tb=no"]
+    flags = ["--only=agent.run", "--family=network"]
+    return _explore(flags, pytest, files={"test_jobs.py": _SUITE.format(count=count)})
+
+
+def large(_: Sequence[Contender]) -> Iterator[Row]:
+    """At ten times the size the verdict is the same, and the cost at most about tenfold."""
+    sizes: list[tuple[Callable[[int], Explored], int, str, str]] = [
+        (_sessions, 200, "sessions", "work-repeated"),
+        (_events, 20_000, "events", "failure-ignored"),
+        (_tests, 200, "tests", "work-repeated"),
+    ]
+    for measure, size, things, harm in sizes:
+        usual, tenfold = measure(size), measure(10 * size)
+        same = (usual.findings, usual.outcomes) == (tenfold.findings, tenfold.outcomes)
+        if not (same and (harm, "agent.run") in usual.findings):
+            raise RuntimeError(f"The verdict on {things} is wrong: {usual} and {tenfold}")
+        title, against = f"`explore` on {10 * size:,} {things}", f"{size:,} {things}"
+        yield Row(title, "s", tenfold.seconds, against, usual.seconds, at_most=11)
+        yield Row(f"{title}, peak memory", "MiB", tenfold.peak_mib, against, usual.peak_mib, 11)
