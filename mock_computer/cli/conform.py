@@ -9,7 +9,7 @@ import click
 
 from mock_computer.cli import run
 from mock_computer.cli.flags import read_settings, shell_flags
-from mock_computer.cli.reporting import open_reports, report_flags
+from mock_computer.cli.reporting import open_reports, report_flags, run_to_verdict
 from mock_computer.cli.tuning import load_server
 from mock_computer.domain.problems import suggestion
 
@@ -89,7 +89,7 @@ def conform(
         timeout=timeout or _DEFAULT_TIMEOUT,
         jobs=jobs,
         strict=strict,
-        shows_transcripts=bool(patterns),
+        cases_were_picked=bool(patterns),
         replay_flags=flags + ([f"--timeout={timeout:g}s"] if timeout else []),
     )
-    return run.host(engine.conform(chosen, cases, emit, baseline), refusal=2)
+    return run_to_verdict(engine.conform(chosen, cases, emit, baseline))

@@ -45,12 +45,17 @@ class ContractCase:
         try:
             await self.check(sdk, server)
         except (CaseFailed, AdapterLost):
-            _check_generation(sdk, server)  # a wrong one would be the real cause
+            _check_preconditions(sdk, server)
             raise
-        _check_generation(sdk, server)
+        _check_preconditions(sdk, server)
 
 
-def _check_generation(sdk: Sdk, server: CaseServer) -> None:
+def _check_preconditions(sdk: Sdk, server: CaseServer) -> None:
+    """If one doesn't hold, neither a pass nor a failure says anything about the SDK."""
+    for request in server.history.requests:
+        problem, detail = request.handling.problem, request.handling.detail
+        if problem == "internal" or (request.operation, problem) == ("exec", "feature-disabled"):
+            raise CaseSkipped(f"mock-computer couldn't serve `{request.operation}`. {detail}")
     for request in server.requests("agent.run"):
         if (used := f"v{request.generation}") != sdk.generation:
             raise AdapterProtocolError(

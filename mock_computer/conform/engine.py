@@ -56,7 +56,7 @@ async def conform(
 
         emit(Progress(0, len(cases)))
         await drain(runner, options.jobs, next_job)
-        for case in cases if options.shows_transcripts else ():
+        for case in cases if options.cases_were_picked else ():
             emit(Notice(transcript(case, runs[case]), is_result=True))
     not_run = CaseRun(CaseSkipped("The adapter didn't get through `hello` and `open`."))
     results = {case: runs.get(case, not_run) for case in cases}

@@ -29,7 +29,7 @@ class ConformOptions:
     timeout: float  # for each answer of the adapter
     jobs: int | None
     strict: bool
-    shows_transcripts: bool
+    cases_were_picked: bool  # with --case
     replay_flags: Sequence[str]
 
 
@@ -86,7 +86,7 @@ def build_report(
     failed.sort(key=lambda case: case.level == "must")  # the worst are nearest to the prompt
     findings = [_finding(options, case, runs[case]) for case in failed]
     passed = {case.id for case, run in runs.items() if run.verdict is PASSED}
-    if problems := list(_reasons_for_no_verdict(trial, runs)):
+    if problems := list(_reasons_for_no_verdict(options, trial, runs)):
         status = 2
     else:
         findings, problems = baseline.apply(findings, lambda entry: entry.harm in passed)
@@ -113,7 +113,9 @@ def build_report(
     )
 
 
-def _reasons_for_no_verdict(trial: CaseRun, runs: Mapping[ContractCase, CaseRun]) -> Iterator[str]:
+def _reasons_for_no_verdict(
+    options: ConformOptions, trial: CaseRun, runs: Mapping[ContractCase, CaseRun]
+) -> Iterator[str]:
     broken = [case for case, run in runs.items() if isinstance(run.outcome, AdapterProtocolError)]
     if trial.outcome:
         yield "\n".join([f"No case was run. {trial.message}", *trial.last_stderr])
@@ -121,7 +123,10 @@ def _reasons_for_no_verdict(trial: CaseRun, runs: Mapping[ContractCase, CaseRun]
         where = f"{counted(len(broken), 'case')}, such as {broken[0].id}"
         yield f"The adapter broke the protocol in {where}. {runs[broken[0]].message}"
     elif not any(run.verdict is PASSED for run in runs.values()):
-        yield "No case passed."
+        # The replay of a failure passes no case, and has a verdict all the same.
+        has_failure = any(isinstance(run.outcome, CaseFailed) for run in runs.values())
+        if not (options.cases_were_picked and has_failure):
+            yield "No case passed."
 
 
 def _summary(

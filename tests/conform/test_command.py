@@ -20,7 +20,7 @@ GUIDE = (ROOT / "docs/guides/conform.md").read_text()
 FIRST_ADAPTER, FIX = re.findall(r"```python\n(.*?)```", GUIDE, re.DOTALL)
 HELLO = """echo '{"value": {"name": "sh", "generation": "v1"}}'"""
 BUSY, GOAL = "errors/busy-has-its-type", "run/goal-arrives"
-SHOULD = "errors/final-refusal-is-not-retried"
+SHOULD = "errors/lost-connection-is-not-a-refusal"
 
 
 def conform(folder, *flags, adapter=None, cases=()):
@@ -66,10 +66,11 @@ def test_a_failure_reads_as_in_the_guide_and_reaches_every_report(tmp_path):
 
 @pytest.mark.slow
 def test_a_should_case_fails_the_run_only_when_strict(tmp_path):
-    lenient, strict = (conform(tmp_path, *f, cases=[GOAL, SHOULD]) for f in ([], ["--strict"]))
+    (tmp_path / "adapter.py").write_text(FIRST_ADAPTER.replace('"connection"', '"other"'))
+    lenient, strict = (conform(tmp_path, *f, cases=[SHOULD]) for f in ([], ["--strict"]))
     assert (lenient.returncode, strict.returncode) == (0, 1)
     assert f"warning {SHOULD}" in lenient.stdout and f"error {SHOULD}" in strict.stdout
-    assert lenient.outcomes == strict.outcomes == {GOAL: "passed", SHOULD: "failed"}
+    assert lenient.outcomes == strict.outcomes == {SHOULD: "failed"}
 
 
 @pytest.mark.slow
@@ -134,6 +135,15 @@ def test_a_wrong_generation_and_a_run_without_a_pass_give_no_verdict(tmp_path):
     (tmp_path / "adapter.py").write_text(FIRST_ADAPTER.replace('"v1"', '"v2"'))
     done = conform(tmp_path, cases=[GOAL])
     assert (done.returncode, "says `v2`, but the SDK sent `run` to /v1" in done.text) == (2, True)
+
+
+@pytest.mark.slow
+def test_without_a_shell_the_exec_cases_neither_pass_nor_fail(tmp_path):
+    adapter = [sys.executable, ROOT / "examples/adapter.py"]
+    cases = [GOAL, "exec/output-arrives", "exec/failure-is-not-a-success"]
+    done = conform(tmp_path, "--no-shell", adapter=adapter, cases=cases)
+    assert (done.returncode, list(done.outcomes.values())) == (0, ["passed", "skipped", "skipped"])
+    assert "mock-computer couldn't serve `exec`" in done.stdout
 
 
 @pytest.mark.slow

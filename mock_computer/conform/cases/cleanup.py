@@ -54,7 +54,7 @@ async def lost_request(sdk: Sdk, server: CaseServer) -> None:
 
 @case("close/keeps-other-sessions", risk("another worker loses its session and its files"))
 async def keeps_other_sessions(sdk: Sdk, server: CaseServer) -> None:
-    """`close` doesn't destroy a session or stop a Computer that `open` didn't make."""
+    """`close` destroys its own session, and no session or Computer that `open` didn't make."""
     Session.open(server.project.first_sandbox(), "other")
     (await sdk.close()).expect_success()
     expect_equal("the sessions that are left", _live_sessions(server), ["other"])

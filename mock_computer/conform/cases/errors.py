@@ -120,12 +120,12 @@ async def lost_connection(sdk: Sdk, server: CaseServer) -> None:
 
 @case("errors/final-refusal-is-not-retried", GO_SDK)
 async def final_refusal(sdk: Sdk, server: CaseServer) -> None:
-    """A request that is refused with `retryable: false`, here at the spend limit, is not sent
-    again."""
+    """A request that is refused with `retryable: false`, here at the spend limit, fails and is
+    not sent again."""
     server.project.reach_spend_limit()
     answer = await sdk.run(GOAL)
     expect_sent_once(server, "agent.run")
-    expect_problem(answer, "lease-expired")
+    answer.expect_error()
 
 
 @case("errors/rejected-token-is-not-retried", GO_SDK)

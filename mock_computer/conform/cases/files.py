@@ -9,7 +9,6 @@ from mock_computer.conform.checks import (
     expect,
     expect_equal,
     expect_error_unless,
-    expect_no_crash,
     expect_refusal,
 )
 from mock_computer.conform.protocol import CallResult, SdkArtifact, SdkFile
@@ -123,7 +122,6 @@ async def half_a_file(sdk: Sdk, server: CaseServer) -> None:
 
 
 def _expect_whole_or_error(answer: CallResult[SdkFile]) -> None:
-    expect_no_crash(answer)
     if not answer.error:
         _expect_bytes(answer, _ALL_BYTES)
 

@@ -217,7 +217,8 @@ async def early_end(sdk: Sdk, server: CaseServer) -> None:
 
 @case("events/half-an-event-is-discarded", SSE)
 async def half_an_event(sdk: Sdk, server: CaseServer) -> None:
-    """An event that is cut off is not delivered or parsed, and its id doesn't move the cursor."""
+    """An event that is cut off is discarded. It isn't delivered, it causes no parser error, and
+    its id doesn't move the cursor."""
     await play(sdk, server, *SOME_WORK)
     with server.fault("agent.events", "drop_stream", after_events=3, mid_event=True):
         answer = await _read_broken_stream(sdk, server)

@@ -262,8 +262,8 @@ async def _expect_result(sdk: Sdk, server: CaseServer, reason: str, summary: str
 
 @case("result/running-turn-has-none", AGENT_CALLS)
 async def result_of_a_running_turn(sdk: Sdk, server: CaseServer) -> None:
-    """During a turn, `result` waits or says that there is none yet, and never gives the previous
-    turn's result."""
+    """During a turn, `result` waits or says that there is none yet (`task-not-ready` on /v1). It
+    never gives the previous turn's result."""
     (await sdk.result(await play(sdk, server, summary="The first turn."))).expect_value()
     turn_id = await play(sdk, server, HOLD, summary="The second turn.")
     release_at_next_request(server)  # so that an SDK that waits gets its result
