@@ -124,7 +124,12 @@ class Ledger:
         assert suspicion.proof
         cases = [suspicion.proof.case, *sorted((r.case for r in shown_by), key=self.simplicity)]
         ids = list(dict.fromkeys(case.id for case in cases))
-        return self.simplicity(cases[0]), replace(suspicion.findings[suspicion.proof], cases=ids)
+        finding = replace(suspicion.findings[suspicion.proof], cases=ids)
+        # One unhandled incident shows at whichever operation it happens to meet.
+        incidents = {d.kind.incident for case in cases for d in case.disturbances[:1]}
+        if len(incidents) == 1 and not finding.cause:
+            finding = replace(finding, cause=incidents.pop() or "")
+        return self.simplicity(cases[0]), finding
 
     def _suspect(self, result: CaseResult, finding: Finding) -> Suspicion:
         if (key := key_of(finding)) not in self._suspicions:

@@ -22,7 +22,12 @@ from mock_computer.wording import quoted
 OutcomeName = Literal["survived", "gave_up", "excused", "harmed", "unjudged", "not_reached"]
 _LONGEST_QUOTE = 200
 _AFTERMATH = ("unsaved-artifacts", "unused-fault")  # warnings that any early end brings
-_STACK_FRAME = re.compile(r"\s+(at |from |File \"|[~^]+$)|Traceback \(|Node\.js v|\s*[{}]\s*$")
+# Stack frames, and the closing lines of runtimes and test runners. None of them names a cause.
+_BOILERPLATE = re.compile(
+    r"""\s+(at\ |from\ |File\ "|[~^]+$) | Traceback\ \( | Node\.js\ v | \s*[{}]\s*$
+    | \W*FAIL\b | exit\ status | npm\ (ERR|error) | \W*\d+\ (failed|runs,)""",
+    re.VERBOSE,
+)
 
 
 @dataclass(slots=True)
@@ -171,7 +176,7 @@ def _why_it_gave_up(record: RunRecord, clean: Reference) -> str:
     output, difference = record.output, clean.difference(record)
     new = [line.text for line in difference.new_errors or difference.new_lines]
     lines = [record.error] if record.error else new or output.stderr
-    lines = [line for line in lines if line.strip() and not _STACK_FRAME.match(line)]
+    lines = [line for line in lines if line.strip() and not _BOILERPLATE.match(line)]
     line = next(filter(tells_of_trouble, reversed(lines)), lines[-1] if lines else "")
     told = quoted(_without_secrets(masked(line), record), _LONGEST_QUOTE)
     reason = f"{record.symptom.capitalize()}{f': {told}' if line else ', and printed nothing.'}"

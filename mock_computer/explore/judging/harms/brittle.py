@@ -6,6 +6,7 @@ from mock_computer.explore.planning.kinds import NON_ASCII_TEXT
 from mock_computer.explore.running.record import RunRecord
 from mock_computer.findings import Finding
 
+_IN_PIECES = ("split_events", "non_ascii_event", "large_event")
 _FIXES = {
     "duplicate_events": "Skip every event whose id is at or below the last one that you handled.",
     "split_events": "Collect bytes until a blank line, and only then decode and parse them.",
@@ -29,14 +30,15 @@ class Brittle(Harm):
             return
         [disturbance] = record.case.disturbances
         kind, operation = disturbance.kind.name, disturbance.point.operation
+        cause = "pieces" if kind in _IN_PIECES else kind
         # A test's assertions were written for the usual story.
         is_expected = record.ending == "assertion" and record.case.changes_the_story
         if record.ending in ("failed", "assertion") and not is_expected:
             message = f"Pine may do that when nothing is wrong, and {record.symptom}."
-            yield self.finding(operation, message, _FIXES[kind], cause=kind)
+            yield self.finding(operation, message, _FIXES[kind], cause=cause)
         elif kind == "non_ascii_event" and _shows_garbled_text(record):
             message = "The output has that text with broken characters."
-            yield self.finding(operation, message, _FIXES[kind], cause=kind)
+            yield self.finding(operation, message, _FIXES[kind], cause=cause)
 
 
 def _shows_garbled_text(record: RunRecord) -> bool:
