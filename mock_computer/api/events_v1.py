@@ -67,7 +67,7 @@ class Event(TypedDict):
     redactions: NotRequired[list[str]]
 
 
-def usage(used: results.Usage) -> Usage:
+def usage(used: results.WorkUsage) -> Usage:
     total, llm = used.tokens.total_cost, used.tokens.cost
     return {
         "llm": llm_usage(used.tokens),
@@ -76,7 +76,7 @@ def usage(used: results.Usage) -> Usage:
     }
 
 
-def result(finished: results.Result) -> Result:
+def result(finished: results.WorkResult) -> Result:
     ending = finished.ending
     shown = Result(
         status=ending.status,

@@ -69,7 +69,7 @@ class TurnEvent(TypedDict):
     redactions: NotRequired[list[str]]
 
 
-def usage(used: results.Usage) -> TurnUsage:
+def usage(used: results.WorkUsage) -> TurnUsage:
     tokens = used.tokens
     cost = TurnCost(
         currency="USD",
@@ -85,7 +85,7 @@ def usage(used: results.Usage) -> TurnUsage:
     return {"llm": llm_usage(tokens), "duration": {"total_ms": used.total_ms}, "cost": cost}
 
 
-def result(finished: results.Result) -> TurnResult:
+def result(finished: results.WorkResult) -> TurnResult:
     shown = TurnResult(
         terminal_reason=finished.ending.reason,
         summary=finished.ending.summary,

@@ -8,7 +8,7 @@ from typing_extensions import TypedDict
 
 from mock_computer.api.access import check_again
 from mock_computer.domain.problems import Problem
-from mock_computer.domain.results import Result, Tokens
+from mock_computer.domain.results import Tokens, WorkResult
 from mock_computer.domain.task import Run
 from mock_computer.domain.times import rfc3339
 from mock_computer.domain.work import Work
@@ -97,7 +97,7 @@ def llm_usage(tokens: Tokens) -> LlmUsage:
     }
 
 
-def file_refs(result: Result) -> list[FileRef | StoredFileRef]:
+def file_refs(result: WorkResult) -> list[FileRef | StoredFileRef]:
     stored = [
         StoredFileRef(root="artifact_store", relative_path=file.path, computer_id=file.computer_id)
         for file in result.ending.stored

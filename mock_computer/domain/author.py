@@ -11,7 +11,7 @@ from mock_computer.domain.clock import Timer
 from mock_computer.domain.events import EventLog, Fact
 from mock_computer.domain.problems import Problem
 from mock_computer.domain.records import Record
-from mock_computer.domain.results import Ending, Result, Tokens, Usage
+from mock_computer.domain.results import Ending, Tokens, WorkResult, WorkUsage
 from mock_computer.domain.skills import RESERVED_NAMES
 
 if TYPE_CHECKING:
@@ -123,8 +123,8 @@ class AuthorRun(Record):
         if self.handoff_id:
             author = {**(author or {}), "handoff_id": self.handoff_id}
         now = self.parent.clock.now()
-        usage = Usage(Tokens(), now - self.started_at, now - self.started_at)
-        result = Result(ending, usage, author=author)
+        usage = WorkUsage(Tokens(), now - self.started_at, now - self.started_at)
+        result = WorkResult(ending, usage, author=author)
         self._log(Fact("result", now, {}, task_state="idle", result=result))
 
     def _conclude(self, lesson: Lesson, skill: str, body: str) -> None:

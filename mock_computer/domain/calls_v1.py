@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from mock_computer.domain.problems import Problem
-from mock_computer.domain.results import CANCELED, Result
+from mock_computer.domain.results import CANCELED, WorkResult
 from mock_computer.domain.session import Session
 from mock_computer.domain.task import Task
 from mock_computer.domain.work import Work
@@ -45,7 +45,7 @@ def cancel(session: Session) -> Work:
     return work
 
 
-def result(session: Session) -> Result:
+def result(session: Session) -> WorkResult:
     if finished := Task.required(session, 1).works[-1].leg.result:
         return finished
     raise Problem(

@@ -13,7 +13,7 @@ from mock_computer.domain import ids
 from mock_computer.domain.frozen import frozen
 from mock_computer.domain.problems import history_expired
 from mock_computer.domain.records import Record
-from mock_computer.domain.results import Result, Usage
+from mock_computer.domain.results import WorkResult, WorkUsage
 from mock_computer.domain.signals import Signal
 
 if TYPE_CHECKING:
@@ -58,8 +58,8 @@ class Fact:
     mode_epoch: int = 0
     task_state: TaskState | None = None
     reason: str | None = None
-    usage: Usage | None = None
-    result: Result | None = None
+    usage: WorkUsage | None = None
+    result: WorkResult | None = None
     redactions: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:

@@ -85,14 +85,14 @@ class Tokens:
 
 
 @dataclass(frozen=True, slots=True)
-class Usage:
+class WorkUsage:
     tokens: Tokens
     total_ms: int
     active_ms: int
 
 
 @dataclass(frozen=True, slots=True)
-class FileRef:
+class DeliveredFile:
     path: str
     content_type: str
     size: int
@@ -137,10 +137,10 @@ RESTARTED = Ending.because(
 
 
 @dataclass(frozen=True, slots=True)
-class Result:
+class WorkResult:
     ending: Ending
-    usage: Usage
-    files: tuple[FileRef, ...] = ()
+    usage: WorkUsage
+    files: tuple[DeliveredFile, ...] = ()
     author: dict[str, Any] | None = None
 
     def __post_init__(self) -> None:

@@ -17,7 +17,7 @@ from mock_computer.domain.author import Lesson
 from mock_computer.domain.clock import Timer
 from mock_computer.domain.events import ActionKind, Fact, interruptions
 from mock_computer.domain.records import Record
-from mock_computer.domain.results import Ending, FileRef, Result, Tokens, Usage
+from mock_computer.domain.results import DeliveredFile, Ending, Tokens, WorkResult, WorkUsage
 from mock_computer.domain.secrets import Redaction, Secrets
 from mock_computer.domain.signals import Signal
 from mock_computer.domain.times import format_duration
@@ -45,7 +45,7 @@ class Leg(Record):
     last_event_id: int = 0
     tokens: Tokens = Tokens()
     question: Question | None = None
-    result: Result | None = None
+    result: WorkResult | None = None
 
     def attach(self) -> None:
         self.parent.legs.append(self)
@@ -126,7 +126,7 @@ class Work(Record):
         return self.state not in ("ended_at_question", "over")
 
     @property
-    def usage(self) -> Usage:
+    def usage(self) -> WorkUsage:
         """The usage of the current turn so far."""
         if self.leg.result:
             return self.leg.result.usage
@@ -135,7 +135,7 @@ class Work(Record):
             tokens, started_at = self.leg.tokens, self.leg.started_at
         else:
             tokens, started_at = self.tokens, self.legs[0].started_at
-        return Usage(tokens, now - started_at, self._active_until(now))
+        return WorkUsage(tokens, now - started_at, self._active_until(now))
 
     def open_leg(self, message: dict[str, Any], redaction: Redaction) -> None:
         Leg(id=self.parent.next_turn_id(), parent=self, started_at=self.clock.now())
@@ -196,7 +196,7 @@ class Work(Record):
             summary = f"The turn used more than its budget of {self.max_tokens} tokens."
             self.stop(Ending.because("budget", summary))
 
-    def ask(self, text: str, details: dict[str, Any], files: tuple[FileRef, ...]) -> None:
+    def ask(self, text: str, details: dict[str, Any], files: tuple[DeliveredFile, ...]) -> None:
         ends_turn = self.parent.questions_end_turns
         state = state_after(self.state, "ask_and_end_turn" if ends_turn else "ask")
         redaction = self.session.secrets.redaction()
@@ -225,7 +225,7 @@ class Work(Record):
         self.state = state
         self.update()
 
-    def finish(self, ending: Ending, files: tuple[FileRef, ...] = ()) -> None:
+    def finish(self, ending: Ending, files: tuple[DeliveredFile, ...] = ()) -> None:
         state = state_after(self.state, "finish")
         redaction = self.redaction()
         findings = tuple(
@@ -270,10 +270,12 @@ class Work(Record):
         )
         self.update()
 
-    def _end_leg(self, ending: Ending, files: tuple[FileRef, ...], redaction: Redaction) -> None:
+    def _end_leg(
+        self, ending: Ending, files: tuple[DeliveredFile, ...], redaction: Redaction
+    ) -> None:
         now = self.clock.now()
         files = tuple(replace(file, path=redaction.text(file.path)) for file in files)
-        result = Result(ending, self.usage, files)
+        result = WorkResult(ending, self.usage, files)
         log = self.parent.log
         for fact in interruptions(log.facts[log.position_after(self.leg.first_event_id) :], now):
             self.parent.append(fact)

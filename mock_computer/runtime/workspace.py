@@ -13,7 +13,7 @@ from typing import BinaryIO
 
 from mock_computer.domain.artifacts import Artifact, Blob
 from mock_computer.domain.problems import Problem, invalid
-from mock_computer.domain.results import FileRef
+from mock_computer.domain.results import DeliveredFile
 from mock_computer.domain.session import Session
 from mock_computer.runtime.disk import (
     CHUNK,
@@ -152,11 +152,11 @@ class Workspace:
         clock = self._session.clock
         return clock.now() if clock.manual else status.st_mtime_ns // 1_000_000
 
-    async def deliver(self, paths: Iterable[str], turn_id: str) -> tuple[FileRef, ...]:
+    async def deliver(self, paths: Iterable[str], turn_id: str) -> tuple[DeliveredFile, ...]:
         """Copies each named regular file of the working directory into an artifact: all or none."""
         session, folder = self._session, self._disk.blob_folder(self._session)
         redaction = (session.work or session.secrets).redaction()
-        copies: list[tuple[FileRef, Blob]] = []
+        copies: list[tuple[DeliveredFile, Blob]] = []
         try:
             for path in dict.fromkeys(os.path.normpath(path) for path in paths):
                 if copy := await self._copy(path, folder):
@@ -181,7 +181,7 @@ class Workspace:
             )
         return tuple(file for file, _ in copies)
 
-    async def _copy(self, path: str, folder: Path) -> tuple[FileRef, Blob] | None:
+    async def _copy(self, path: str, folder: Path) -> tuple[DeliveredFile, Blob] | None:
         try:
             source = self.open(path, attachments=False)
         except Problem:
@@ -193,4 +193,4 @@ class Workspace:
             if self._session.removed:
                 return None
             blob = staged.keep_in(folder)
-        return FileRef(path, content_type, blob.size, blob.sha256, modified_at), blob
+        return DeliveredFile(path, content_type, blob.size, blob.sha256, modified_at), blob

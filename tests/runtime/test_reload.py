@@ -17,7 +17,7 @@ from mock_computer.domain.options import ProjectOptions
 from mock_computer.domain.problems import Problem
 from mock_computer.domain.project import AddedScenario
 from mock_computer.domain.records import Receipt
-from mock_computer.domain.results import Ending, FileRef, Tokens
+from mock_computer.domain.results import DeliveredFile, Ending, Tokens
 from mock_computer.domain.sandbox import Sandbox
 from mock_computer.domain.session import Session
 from mock_computer.domain.store import Link
@@ -120,7 +120,7 @@ class Walk:
         Task.admit(session, run, "default").begin()
 
     def change_work(self, work):
-        session, files = work.session, (FileRef("a.txt", "text/plain", 3, BLOB.sha256, 0),)
+        session, files = work.session, (DeliveredFile("a.txt", "text/plain", 3, BLOB.sha256, 0),)
         if work.stopping:
             work.finish(work.stopping, files)
         elif work.question and session.task.generation == 1:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
 
-from mock_computer.domain.results import FileRef
+from mock_computer.domain.results import DeliveredFile
 from mock_computer.domain.task import Run
 from mock_computer.domain.work import Work
 from mock_computer.runtime.machine import Machine
@@ -30,7 +30,7 @@ class StepContext:
         self.files: tuple[str, ...] = ()  # `work.named_files`, before redaction
         self._steers_recorded = 0
         self._rendered: dict[Template, str] = {}
-        self._delivered: dict[str, tuple[FileRef, ...]] = {}  # of the latest turn, by its id
+        self._delivered: dict[str, tuple[DeliveredFile, ...]] = {}  # of the latest turn, by its id
         self._live_variables: dict[str, Any] = {}
         self._variables: dict[str, Any] = {
             "goal": run.goal,
@@ -87,7 +87,7 @@ class StepContext:
             value = self.work.redaction().strings({verb: value})[verb]
         self.transcript.add(verb, value)
 
-    async def deliver(self, paths: Sequence[str]) -> tuple[FileRef, ...]:
+    async def deliver(self, paths: Sequence[str]) -> tuple[DeliveredFile, ...]:
         """Copies files into artifacts once per turn, even if a cancel arrives with a question."""
         turn_id = self.work.turn_id
         if paths and turn_id not in self._delivered:

@@ -12,8 +12,8 @@ from mock_computer.domain.problems import Problem, invalid
 from mock_computer.domain.results import (
     REASON_OF_STATUS,
     STATUS_OF_REASON,
+    DeliveredFile,
     Ending,
-    FileRef,
     StoredRef,
 )
 from mock_computer.domain.skills import NAME_PATTERN
@@ -87,7 +87,7 @@ class ResultBuilder:
         context.record("finish", outcome | {key: paths for key, paths in files.items() if paths})
         return Ending(reason, status, summary, tuple(findings.items()), stored)
 
-    def warn_of_missing(self, delivered: Sequence[FileRef]) -> None:
+    def warn_of_missing(self, delivered: Sequence[DeliveredFile]) -> None:
         """Pine silently leaves out a missing file, but in a scenario it is often a typo."""
         work, paths = self._work, {file.path for file in delivered}
         for name in self._context.files:
