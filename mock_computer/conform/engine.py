@@ -20,7 +20,7 @@ from mock_computer.history.timeline import timeline_lines
 from mock_computer.hosting.pool import Job, drain
 from mock_computer.hosting.runner import Runner
 from mock_computer.reports.baseline import Baseline
-from mock_computer.reports.events import Finished, Handler, Notice, Progress
+from mock_computer.reports.events import Handler, Notice, Progress, ReportReady
 
 _HINT_SECONDS = 5
 _HINT = "Waiting for the adapter's first answers. Does it flush stdout after each line?"
@@ -61,7 +61,7 @@ async def conform(
     not_run = CaseRun(CaseSkipped("The adapter didn't get through `hello` and `open`."))
     results = {case: runs.get(case, not_run) for case in cases}
     report = build_report(options, info, trial, results, baseline, monotonic() - began)
-    emit(Finished(report))
+    emit(ReportReady(report))
     return report.status
 
 

@@ -15,7 +15,7 @@ from mock_computer.explore.reporting.results import Timelines
 from mock_computer.explore.search import Search
 from mock_computer.hosting import pool
 from mock_computer.hosting.errors import HostingError
-from mock_computer.reports.events import Finished, Handler, Notice, Progress
+from mock_computer.reports.events import Handler, Notice, Progress, ReportReady
 from mock_computer.wording import counted, duration
 
 _SECONDS_BETWEEN_UPDATES = 0.2
@@ -67,7 +67,7 @@ async def explore(options: ExploreOptions, emit: Handler) -> int:
             failure,
             was_interrupted=interrupted.done(),
         )
-        emit(Finished(report := build_report(exploration)))
+        emit(ReportReady(report := build_report(exploration)))
         return report.status
 
 

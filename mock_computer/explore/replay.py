@@ -15,7 +15,7 @@ from mock_computer.history.timeline import timeline_lines
 from mock_computer.hosting import pool
 from mock_computer.hosting.errors import HostingError
 from mock_computer.inspector.links import inspector_address
-from mock_computer.reports.events import Finished, Handler, Notice
+from mock_computer.reports.events import Handler, Notice, ReportReady
 from mock_computer.settings import key_from_environment
 
 
@@ -52,7 +52,7 @@ async def replay_case(options: ExploreOptions, emit: Handler, case: Case, *, kee
         report = build_report(
             Exploration(options, clean, search.ledger, [case], timelines, seconds)
         )
-        emit(Finished(report))
+        emit(ReportReady(report))
         if keep:
             host, interrupted = trial.run.host, on_ctrl_c()
             pinned = (f for f in report.findings if case.id in f.cases and f.severity == "error")

@@ -27,11 +27,11 @@ class Found:
 
 
 @dataclass(frozen=True, slots=True)
-class Finished:
+class ReportReady:
     report: Report
 
 
-Event = Notice | Progress | Found | Finished
+Event = Notice | Progress | Found | ReportReady
 Handler = Callable[[Event], None]
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TextIO
 
 from mock_computer.hosting.errors import HostingError
-from mock_computer.reports.events import Event, Finished
+from mock_computer.reports.events import Event, ReportReady
 from mock_computer.reports.junit import write_junit
 from mock_computer.reports.model import Report
 from mock_computer.reports.page import write_page
@@ -24,7 +24,7 @@ class FileReport:
                 path.unlink()
 
     def __call__(self, event: Event) -> None:
-        if isinstance(event, Finished):
+        if isinstance(event, ReportReady):
             with writing(self._path) as file:
                 self._write(file, event.report)
 

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from time import monotonic
 
-from mock_computer.reports.events import Event, Finished, Found, Notice, Progress
+from mock_computer.reports.events import Event, Found, Notice, Progress, ReportReady
 from mock_computer.reports.model import Report
 from mock_computer.wording import counted, duration, printable, wrapped
 
@@ -29,7 +29,7 @@ class Terminal:
             case Found(finding):
                 place = "" if finding.operation == "*" else f" at {finding.operation}"
                 self._print(printable(f"Found {finding.name}{place}: {finding.message}"))
-            case Finished(report):
+            case ReportReady(report):
                 self._print("\n".join(["", *lines(report)]), is_result=True)
 
     def _print(self, text: str, *, is_result: bool = False) -> None:

@@ -116,7 +116,7 @@ def _damaged(record: Artifact | Orphan | StoredObject, path: Path, state: str) -
     return Problem("artifact-error", detail)
 
 
-class Staged:
+class StagedFile:
     """A file that is being written out of sight."""
 
     def __init__(self, path: Path, file: BinaryIO) -> None:
@@ -175,12 +175,12 @@ class Disk:
         remove_tree(self.secrets.parent)
 
     @contextmanager
-    def staging(self) -> Iterator[Staged]:
+    def staging(self) -> Iterator[StagedFile]:
         self.restore()
         path = self.scratch / ids.random(size=12)
         try:
             with path.open("wb") as file:
-                yield Staged(path, file)
+                yield StagedFile(path, file)
         finally:
             remove_tree(path)
 

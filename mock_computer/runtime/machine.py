@@ -17,7 +17,7 @@ from mock_computer.domain.sandbox import Sandbox
 from mock_computer.domain.session import Session
 from mock_computer.domain.world import World
 from mock_computer.runtime.clock_driver import ClockDriver
-from mock_computer.runtime.disk import Disk, Staged, content_type_of, link, remove_tree
+from mock_computer.runtime.disk import Disk, StagedFile, content_type_of, link, remove_tree
 from mock_computer.runtime.garbage import note_dropped
 from mock_computer.runtime.shell import Shells
 from mock_computer.runtime.workspace import Workspace, make_folders
@@ -81,7 +81,7 @@ class Machine:
             return self.start_download(sandbox, session, filename, staged)()
 
     def start_download(
-        self, sandbox: Sandbox, session: Session | None, filename: str, staged: Staged
+        self, sandbox: Sandbox, session: Session | None, filename: str, staged: StagedFile
     ) -> Callable[[], Artifact | Orphan]:
         """Keeps a browser download. What it returns lands it, and can't fail: with the session
         if that still lives, or else as an orphan."""

@@ -7,10 +7,10 @@ from mock_computer.domain.computer import Computer
 from mock_computer.domain.problems import Problem
 from mock_computer.domain.store import Upload
 from mock_computer.runtime.digests import sha256_of
-from mock_computer.runtime.disk import Disk, Staged, content_type_of
+from mock_computer.runtime.disk import Disk, StagedFile, content_type_of
 
 
-def keep(disk: Disk, computer: Computer, path: str, staged: Staged) -> None:
+def keep(disk: Disk, computer: Computer, path: str, staged: StagedFile) -> None:
     """Puts a whole file into the store at once."""
     computer.store.check_room(path, staged.size)
     content_type = content_type_of(path)

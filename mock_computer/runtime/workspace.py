@@ -18,7 +18,7 @@ from mock_computer.domain.session import Session
 from mock_computer.runtime.disk import (
     CHUNK,
     Disk,
-    Staged,
+    StagedFile,
     content_type_of,
     is_about_path,
     remove_tree,
@@ -125,7 +125,7 @@ class Workspace:
             if stat.S_ISDIR(real.stat().st_mode):
                 raise invalid("path", "names a folder. Add a file's name.")
 
-    def write(self, path: str, staged: Staged) -> bool:
+    def write(self, path: str, staged: StagedFile) -> bool:
         """Writes a working file, and tells whether it is new."""
         real = self._resolve(path, attachments=False)
         self.shell.hand_over(staged.path)
@@ -138,7 +138,7 @@ class Workspace:
             staged.move_to(real)
         return is_new
 
-    def attach(self, name: str, staged: Staged) -> None:
+    def attach(self, name: str, staged: StagedFile) -> None:
         make_folders(self._files.parent)
         destination = self._resolve("../attachments") / name
         self.shell.hand_over(staged.path)

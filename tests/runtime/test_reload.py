@@ -13,6 +13,7 @@ from mock_computer.domain import calls_v1, calls_v2, ids
 from mock_computer.domain.artifacts import Artifact, Blob, Orphan
 from mock_computer.domain.author import AuthorRun
 from mock_computer.domain.computer import CaptureKey, Computer
+from mock_computer.domain.diagnostics import Diagnostic
 from mock_computer.domain.options import ProjectOptions
 from mock_computer.domain.problems import Problem
 from mock_computer.domain.project import AddedScenario
@@ -92,6 +93,7 @@ class Walk:
             lambda: sandbox.orphans and self.pick(sandbox.orphans.values()).remove(),
             lambda: computer.skills.draft(name, "body", "reason", "learn"),
             lambda: computer.skills.activate(name, self.pick([1, 2])),
+            lambda: Diagnostic.run(computer, name, ids.random()),
             sandbox.capture,
             sandbox.restart_services,
         ]

@@ -13,7 +13,7 @@ from mock_computer.domain.problems import Problem, invalid
 from mock_computer.domain.results import Charge, Tokens
 from mock_computer.domain.times import format_duration
 from mock_computer.runtime import incidents, pictures, uploads
-from mock_computer.runtime.disk import CHUNK, Staged
+from mock_computer.runtime.disk import CHUNK, StagedFile
 from mock_computer.runtime.sharing import aside_if
 from mock_computer.scenario.language.steps import (
     ActivitySpec,
@@ -179,7 +179,9 @@ async def _wait(context: StepContext, duration: int, interruption: Interruption 
 
 
 @asynccontextmanager
-async def _staged(context: StepContext, content: Content) -> AsyncIterator[tuple[Staged, bytes]]:
+async def _staged(
+    context: StepContext, content: Content
+) -> AsyncIterator[tuple[StagedFile, bytes]]:
     """Yields the content as a temporary file, and as bytes without secrets for the transcript."""
     if content.text is not None:
         data = context.render(content.text).encode()
