@@ -23,6 +23,7 @@ _ONE_CASE_FOR_EACH_RUN = (
 )
 # With the default, each hang would take two minutes. The clients give up well within this.
 _TIMEOUT = "--timeout=15s"
+_LEGAL = ("repeated-events", "split-events")
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,12 @@ def planted(folder: Path) -> Iterator[Planted]:
     for bug in suited.BUGS:
         yield Planted(bug.name, bug.harm, [*bug.flags, "--", *bug.command])
     for bug in ordinary.BUGS:
-        yield Planted(bug.name, bug.cost, ["--", *ordinary.write_variant(bug, folder / bug.name)])
+        command = ordinary.write_variant(bug, folder / bug.name)
+        # A client that fails cleanly over a network failure does no harm, unless it must pass.
+        if bug.cost == "brittle" and bug.failure not in _LEGAL:
+            yield Planted(bug.name, "gave-up", ["--must-pass", "--", *command])
+        else:
+            yield Planted(bug.name, bug.cost, ["--", *command])
 
 
 def explore(bug: Planted, report: Path, program: Sequence[str], *, whole: bool) -> dict | None:

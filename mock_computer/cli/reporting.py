@@ -71,4 +71,7 @@ def run_to_verdict(job: Coroutine[Any, Any, int]) -> int:
         traceback.print_exc()
         click.echo("mock-computer: This is a bug in mock-computer, not in your command.", err=True)
         return _NO_VERDICT
-    return _NO_VERDICT if status == 128 + signal.SIGINT else status
+    if status == 128 + signal.SIGINT:
+        click.echo("mock-computer: It was interrupted, so there is no verdict.", err=True)
+        return _NO_VERDICT
+    return status

@@ -100,6 +100,7 @@ def output(*lines):
         (["took 12 ticks"], ["took 15 ticks"], ["took 99 ticks"], []),
         (["a", "b"], ["b", "a"], ["b", "a", "c"], ["c"]),
         (["poll 1"], ["poll 1", "poll 2"], ["poll 1", "poll 2", "poll 3", "no"], ["no"]),
+        (["done: Paid"], ["done: Paid"], ["done: None", "failed: None"], ["failed: None"]),
         (["0 failed"], ["0 failed"], ["1 failed"], ["1 failed"]),
         (["x+y/z"], ["p/q"], ["r=s", "The job failed"], ["The job failed"]),
     ],

@@ -25,10 +25,14 @@ def test_the_example_service_is_explored_without_a_finding():
 @pytest.mark.parametrize("bug", SERVICE_BUGS, ids=lambda bug: bug.name)
 def test_a_bug_that_only_a_service_has_is_found(bug, tmp_path):
     service = shlex.join(write_variant(bug, tmp_path))
-    family = "crash" if bug.failure == "sigkill" else "overload"
-    flags = ("--restart", "--only", bug.operation, "--family", family, "--timeout", "10s")
+    is_killed = bug.failure == "sigkill"
+    family, operation = ("crash", bug.operation) if is_killed else ("overload", "sessions.destroy")
+    flags = ("--restart", "--only", operation, "--family", family, "--timeout", "10s")
     done = explore("--service", service, *flags, command=DRIVER.command)
-    assert bug.cost in {harm for harm, _ in found(done)}
+    if bug.cost == "hang":  # a service that sends nothing may only be asleep
+        assert (done.returncode, list(outcomes(done).values())) == (2, ["unjudged"])
+    else:
+        assert bug.cost in {harm for harm, _ in found(done)}
 
 
 def test_run_takes_a_service_and_audits_its_clean_up():

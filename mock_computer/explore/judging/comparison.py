@@ -26,6 +26,8 @@ _VARYING = re.compile(
 _WORD = re.compile(r"(\w+)")
 _NUMBER = re.compile(r"\d+(\.\d+)?")
 _FRACTION = re.compile(r"\d+\.\d+")
+_LETTERS = re.compile(r"[^\W\d]+")
+_NULLS = {"None", "null", "NULL", "nil", "undefined"}
 _TROUBLE = re.compile(
     r"fail|error|exception|panic|fatal|abort|cancel|refus|reject|unable|could ?n[o']t|can ?n?[o']t"
     r"|g[ai]v(e|ing) up|timed? ?out|lost|missing|incomplete|partial|budget",
@@ -125,6 +127,7 @@ class _UsualPart:
         self._known, self._steady = one.keys() | other.keys(), one.keys() & other.keys()
         words = [{without_numbers(shape) for shape in run.values()} for run in (one, other)]
         self._known_words = words[0] | words[1]
+        self._vocabulary = {word for line in self._known_words for word in _LETTERS.findall(line)}
         # Such as "still waiting (7)", which only one of the runs got to.
         extra = [
             {without_numbers(shape) for form, shape in run.items() if form not in self._steady}
@@ -140,12 +143,19 @@ class _UsualPart:
             forms.add(form := self._form(shape := masked(line)))
             if form in self._known or not shape.strip():
                 continue
-            # Among lines that are new in every run, only the wording can single one out.
             words = without_numbers(shape)
-            if words not in self._occasional and (not self.is_noisy or tells_of_trouble(line)):
+            if words not in self._occasional and self._says_something(shape):
                 key = hash((self._name, _FRACTION.sub("*", shape)))
                 new.append(NewLine(self._name, line, key, words not in self._known_words))
         return new, not self._steady <= forms
+
+    def _says_something(self, shape: str) -> bool:
+        """A usual line with a value missing, such as "done: None", says nothing."""
+        if tells_of_trouble(shape):
+            return True
+        unknown = set(_LETTERS.findall(shape)) - self._vocabulary
+        # Among lines that are new in every run, only the wording can single one out.
+        return not (self.is_noisy or (unknown and unknown <= _NULLS))
 
     def _learn(self, one: list[str], other: list[str]) -> None:
         if len(one) == len(other) and one[::2] == other[::2] and one != other:
