@@ -75,6 +75,17 @@ def test_the_correct_client_runs_as_a_program():
     assert (done.returncode, "0 errors, 0 warnings" in done.stderr) == (0, True)
 
 
+@pytest.mark.slow
 def test_explore_finds_nothing_in_the_correct_client():
-    done = explore("--budget", "20m", command=[sys.executable, "examples/careful.py"], cwd=ROOT)
+    done = explore(command=[sys.executable, "examples/careful.py"], cwd=ROOT)
     assert (done.returncode, found(done), done.report["left_out"]) == (0, set(), [])
+    assert done.report["runs"] < len(done.report["cases"]) * 0.6
+
+
+@pytest.mark.slow
+def test_the_page_alone_shows_all_three_bugs_of_the_careless_client(tmp_path):
+    flags = ["--only", "agent.run", "--only", "agent.events", "--html", tmp_path / "report.html"]
+    flags += ["--family", "network", "--family", "legal"]
+    done = explore(*flags, command=[sys.executable, "examples/careless.py"], cwd=ROOT)
+    assert found(done) == {("work-repeated", "agent.run"), ("brittle", "agent.events")}
+    assert "Audit warning resume-without-cursor" in (tmp_path / "report.html").read_text()

@@ -7,20 +7,18 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from mock_computer.audit.auditor import rules
-from mock_computer.explore.judging.comparison import NewLine, masked, tells_of_trouble
+from mock_computer.explore.judging.comparison import tells_of_trouble
 from mock_computer.explore.judging.harm import Shortfall, harms
 from mock_computer.explore.judging.harms.gave_up import GaveUp
+from mock_computer.explore.judging.quotes import quote, quoted_output
 from mock_computer.explore.judging.receipts import has_failed
 from mock_computer.explore.judging.reference import Reference, contents
 from mock_computer.explore.planning.points import is_read
 from mock_computer.explore.running.record import RunRecord
 from mock_computer.findings import Finding
-from mock_computer.history.masking import Masking
 from mock_computer.history.requests import RequestEntry
-from mock_computer.wording import quoted
 
 OutcomeName = Literal["survived", "gave_up", "excused", "harmed", "unjudged", "not_reached"]
-_LONGEST_QUOTE = 200
 _AFTERMATH = ("unsaved-artifacts", "unused-fault")  # warnings that any early end brings
 # Stack frames, and the closing lines of runtimes and test runners. None of them names a cause.
 _BOILERPLATE = re.compile(
@@ -89,7 +87,7 @@ def judge(record: RunRecord, clean: Reference, *, must_pass: bool = False) -> Ju
         judgement.excuses = {line.key: quote(line, record) for line in lines}
     elif shortfalls:
         reason = f"{shortfalls[0].finding.message} {shortfalls[0].excuse}"
-        judgement.outcome, judgement.reason = "excused", _without_secrets(reason, record)
+        judgement.outcome, judgement.reason = "excused", reason
     elif not judgement.findings and _has_recovered(record, clean):
         judgement.routine_lines = routine_lines(record, clean)
     return judgement
@@ -107,10 +105,6 @@ def shows_harm_early(record: RunRecord, clean: Reference) -> bool:
 def audit_findings(record: RunRecord) -> dict[tuple[str, str], Finding]:
     """The first for each rule and operation."""
     return {finding.key: finding for finding in reversed(record.observer.audit.findings())}
-
-
-def quote(line: NewLine, record: RunRecord) -> str:
-    return f"In {line.part}: {quoted(_without_secrets(masked(line.text), record), _LONGEST_QUOTE)}"
 
 
 def _once_each(findings: list[Finding]) -> list[Finding]:
@@ -178,17 +172,9 @@ def _why_it_gave_up(record: RunRecord, clean: Reference) -> str:
     lines = [record.error] if record.error else new or output.stderr
     lines = [line for line in lines if line.strip() and not _BOILERPLATE.match(line)]
     line = next(filter(tells_of_trouble, reversed(lines)), lines[-1] if lines else "")
-    told = quoted(_without_secrets(masked(line), record), _LONGEST_QUOTE)
+    told = quoted_output(line, record)
     reason = f"{record.symptom.capitalize()}{f': {told}' if line else ', and printed nothing.'}"
     warnings = {f.name: f for f in _new_audit_findings(record, clean) if f.name not in _AFTERMATH}
     return " ".join(
         [reason, *(f"Audit warning {n}: {f.message} {f.fix}" for n, f in warnings.items())]
     )
-
-
-def _without_secrets(text: str, record: RunRecord) -> str:
-    return Masking(record.measure(_secrets), None, clips=False).text(text)
-
-
-def _secrets(record: RunRecord) -> dict[str, str]:
-    return {value: name for s in record.sessions for value, name in s.names_by_secret.items()}

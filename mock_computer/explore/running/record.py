@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
+from mock_computer.history.masking import Masking
+
 if TYPE_CHECKING:
     from mock_computer.explore.planning.cases import Case, Disturbance
     from mock_computer.explore.planning.points import Points
@@ -120,6 +122,13 @@ class RunRecord:
     @cached_property
     def _runs_by_work(self) -> dict[str | None, list[RequestEntry]]:
         return grouped(self.requests("agent.run"), lambda request: request.handling.made)
+
+
+def masking_for(histories: Iterable[History]) -> Masking:
+    """For the command's output, which goes into reports and may hold secrets."""
+    sessions = (session for history in histories for session in history.sessions.values())
+    secrets = {value: name for each in sessions for value, name in each.names_by_secret.items()}
+    return Masking(secrets, None, clips=False)
 
 
 def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:

@@ -14,7 +14,7 @@ from mock_computer.explore.planning.cases import Case
 from mock_computer.explore.planning.groups import Itinerary
 from mock_computer.explore.running.injector import Injector
 from mock_computer.explore.running.output import Output, Unreadable, lines_of
-from mock_computer.explore.running.record import RunEnding, RunRecord
+from mock_computer.explore.running.record import RunEnding, RunRecord, masking_for
 from mock_computer.explore.running.watch import Watch
 from mock_computer.history.requests import RequestEntry
 from mock_computer.history.test_report import TestReport
@@ -116,7 +116,8 @@ class Trial:
     def last_output(self) -> str:
         of_service = self.service.capture.tail.rstrip() if self.service else ""
         told = f"The service's last output:\n{of_service}" if of_service else ""
-        return "\n".join(filter(None, [self.run.capture.tail.rstrip(), told]))
+        masking = masking_for(watch.observer.history for watch in self.watches.values())
+        return masking.text("\n".join(filter(None, [self.run.capture.tail.rstrip(), told])))
 
     async def play(self, service: Service | None) -> None:
         self.service = service

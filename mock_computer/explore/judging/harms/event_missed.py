@@ -1,8 +1,8 @@
 from collections.abc import Iterator
 
-from mock_computer.explore.judging.comparison import masked
 from mock_computer.explore.judging.harm import Harm, Shortfall
 from mock_computer.explore.judging.narration import differing_texts
+from mock_computer.explore.judging.quotes import quote
 from mock_computer.explore.judging.reference import Reference
 from mock_computer.explore.running.record import RunRecord
 from mock_computer.findings import Finding
@@ -38,6 +38,6 @@ class EventMissed(Harm):
         if resumed:
             yield finding
         elif told:  # a client that gives up on the stream and says so has made a choice
-            yield Shortfall(finding, f"In {told.part}: {quoted(masked(told.text))}")
+            yield Shortfall(finding, quote(told, record))
         else:
             yield Shortfall(finding)

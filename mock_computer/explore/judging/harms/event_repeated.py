@@ -1,9 +1,9 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from mock_computer.explore.judging.comparison import masked
 from mock_computer.explore.judging.harm import Harm, Shortfall
 from mock_computer.explore.judging.narration import differing_texts, text_of
+from mock_computer.explore.judging.quotes import quote
 from mock_computer.explore.judging.reference import Reference
 from mock_computer.explore.running.record import RunRecord
 from mock_computer.findings import Finding
@@ -38,7 +38,7 @@ class EventRepeated(Harm):
         if len(told) < len(repeated):
             yield finding
         else:
-            yield Shortfall(finding, f"In {told[0].part}: {quoted(masked(told[0].text))}")
+            yield Shortfall(finding, quote(told[0], record))
 
 
 def _could_have_come_again(text: str, record: RunRecord, clean: Reference) -> bool:
