@@ -60,7 +60,8 @@ def lines(report: Report) -> Iterator[str]:
         for reason, cases in groups[:_REASONS_SHOWN]:
             example = f"{counted(len(cases), 'case')}, such as {cases[0].id}"
             yield printable(f"  {example if len(cases) > 1 else cases[0].id}")
-            yield from map(printable, wrapped(reason, "  "))
+            for paragraph in reason.split("\n"):
+                yield from map(printable, wrapped(paragraph, "  "))
         if (more := len(groups) - _REASONS_SHOWN) > 0:
             yield f"  And {counted(more, 'other reason')}. The --html and --json reports list all."
         yield ""

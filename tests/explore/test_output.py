@@ -85,7 +85,7 @@ def test_giving_up_is_explained_by_the_last_error_and_the_audit():
         events >/dev/null || { finish; echo "KeyError at 12:00:01: 7"; exit 3; }""")
     judgement = judged(command, "agent.events#1:drop_stream@2")
     assert judgement.reason.startswith(
-        'The command exited with 3: "KeyError at *: 7" Audit warning'
+        'The command exited with 3: "KeyError at *: 7"\nAudit warning'
     )
     assert "resume-without-cursor" in judgement.reason
 

@@ -175,6 +175,6 @@ def _why_it_gave_up(record: RunRecord, clean: Reference) -> str:
     told = quoted_output(line, record)
     reason = f"{record.symptom.capitalize()}{f': {told}' if line else ', and printed nothing.'}"
     warnings = {f.name: f for f in _new_audit_findings(record, clean) if f.name not in _AFTERMATH}
-    return " ".join(
+    return "\n".join(
         [reason, *(f"Audit warning {n}: {f.message} {f.fix}" for n, f in warnings.items())]
     )

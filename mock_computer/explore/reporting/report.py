@@ -23,7 +23,8 @@ from mock_computer.wording import counted, duration
 _INTRODUCTION = (
     "`explore` ran this command without any failure, and then again with failures injected. One "
     "failure at one place is a case. A finding is a harm that a case caused and that came back "
-    "when the case ran again."
+    "when the case ran again. Its Replay line runs that case alone, and its Pin line causes the "
+    "same failure in a pytest test."
 )
 
 
