@@ -309,6 +309,7 @@ class Search:
                 case
                 for case in agenda.order
                 if case.family in ("network", "overload")
+                and not case.changes_the_story
                 and case not in self._run_alone
                 and case not in probes
                 and ((first := case.disturbances[0]).kind is last.kind or first.point == last.point)

@@ -63,6 +63,12 @@ HARMED = [
         "turn#1:ask",
         f"create; run; {WHEN_ASKED}; quiet $agent/result",
     ),
+    ("turn-abandoned agent.cancel", "agent.events#1:long_outage", "create; run; finish"),
+    (
+        "event-missed agent.events",
+        "agent.events#1:drop_stream@1",
+        "create; run [scenario:download]; events | steps; finish",
+    ),
     (
         "secret-lost agent.run",
         "agent.run#2:restart_services",

@@ -6,10 +6,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from mock_computer.domain.events import Fact
 from mock_computer.explore.judging.comparison import masked, without_numbers
 from mock_computer.explore.judging.reference import Reference
 from mock_computer.explore.running.record import RunRecord
+from mock_computer.history.entries import SessionEntry
 
+_NARRATION = ("reasoning", "step", "visit", "write", "activity")
 _SHORTEST_TEXT = 8  # a shorter one is in many a line by chance
 _WORD = re.compile(r"\w+")
 
@@ -38,14 +41,17 @@ def differing_texts(record: RunRecord, clean: Reference) -> Iterator[ShownText]:
             yield ShownText(text, *kinds)
 
 
-def text_of(data: object) -> str:
+def text_of(session: SessionEntry, fact: Fact) -> str:
     """The longest line of an event's text, which is the likeliest to stay whole in a log."""
-    return max(str(data).splitlines() or [""], key=len)
+    if fact.kind not in _NARRATION:
+        return ""
+    payload = fact.data if "text" in fact.data else session.spell(fact)["payload"]
+    return max(str(payload.get("text") or payload.get("title") or " ").splitlines(), key=len)
 
 
 def _said(record: RunRecord) -> Counter[str]:
-    facts = (fact for work in record.works for fact in work.facts)
-    return Counter(text_of(f.data["text"]) for f in facts if f.kind in ("reasoning", "step"))
+    texts = (text_of(session, fact) for session in record.sessions for fact in session.facts)
+    return Counter(filter(str.strip, texts))
 
 
 def _kinds(text: str, lines: Iterable[str]) -> Counter[str]:

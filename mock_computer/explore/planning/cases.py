@@ -77,7 +77,9 @@ def disturbances_of(
     kind: DisturbanceKind, points: Points, works: Sequence[WorkEntry], *, has_real_clock: bool
 ) -> Iterator[Disturbance]:
     """Every place in a clean run where this kind can happen."""
-    if kind.fits(TURN) and (has_real_clock or not kind.waits):
+    if kind.waits and kind.steps and not has_real_clock:
+        return
+    if kind.fits(TURN):
         for number, work in enumerate(works, start=1):
             if not kind.ending or (work.ending and work.ending.reason == "completed"):
                 yield Disturbance(RunPoint(TURN, number), kind)

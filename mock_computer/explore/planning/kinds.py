@@ -253,6 +253,16 @@ _TABLE = (
         fault=partial(_busy, 503, says_when=False),
         lasts=1,
     ),
+    # A client that gives up here leaves a turn running, which a quick turn would never show.
+    _overload(
+        "long_outage",
+        story="while the turn was running, {request} and all such requests got a 503 for 3 s",
+        fault=partial(_busy, 503, says_when=False),
+        operations=frozenset({"agent.events", "agent.events_page", "agent.status", "agent.wait"}),
+        lasts=3,
+        steps=[{"wait": "4s"}],
+        changes_the_story=True,
+    ),
     DisturbanceKind(
         "no_answer",
         "silence",

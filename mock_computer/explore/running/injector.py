@@ -18,7 +18,7 @@ from mock_computer.scenario.playing.playback import Playback
 _GATE = "explore"
 _SECONDS_TO_SUBSCRIBE = 0.02  # after the client's next request has arrived
 _SECONDS_WITHOUT_A_REQUEST = 1
-_TURNS_WITH_AN_ODD_EVENT = 8  # any of the first turns may be the one that the stream follows
+_TURNS_PREPARED = 8  # any of the first turns may be the one that the request is about
 
 
 class Injector:
@@ -70,7 +70,8 @@ class Injector:
             case, disturbance = due
             self.injected.setdefault(case, {})[disturbance] = None
             self._surprise(playback, disturbance)
-        if point.number <= _TURNS_WITH_AN_ODD_EVENT:
+        # A disturbance at a request may need its turn to play some steps.
+        if point.number == 1 or (point.number <= _TURNS_PREPARED and not self.injected):
             for _, disturbance in self._planned.values():
                 if disturbance.point.name != TURN and disturbance.kind.steps:
                     self._surprise(playback, disturbance)

@@ -50,7 +50,7 @@ def _could_have_come_again(text: str, record: RunRecord, clean: Reference) -> bo
 
 def _times_sent(record: RunRecord) -> Counter[str]:
     return Counter(
-        text_of(stream.session.facts[position].data.get("text"))
+        text_of(stream.session, stream.session.facts[position])
         for stream in record.requests("agent.events")
         if stream.session
         for position in stream.delivery.events()

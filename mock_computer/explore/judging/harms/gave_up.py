@@ -13,10 +13,9 @@ class GaveUp(Harm):
     cost = "The job fails over a problem that would have passed in a moment."
 
     def find(self, record: RunRecord, clean: Reference) -> Iterator[Finding]:
-        if record.case.family in ("network", "overload") and record.ending in (
-            "failed",
-            "assertion",
-        ):
+        case = record.case
+        is_brief = case.family in ("network", "overload") and not case.changes_the_story
+        if is_brief and record.ending in ("failed", "assertion"):
             yield self.finding(
                 record.case.disturbances[0].point.operation,
                 f"The failure was temporary, and {record.symptom}.",
