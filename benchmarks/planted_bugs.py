@@ -37,6 +37,9 @@ def planted(folder: Path) -> Iterator[Planted]:
     for bug in suited.BUGS:
         yield Planted(bug.name, bug.harm, [*bug.flags, "--", *bug.command])
     for bug in ordinary.BUGS:
+        # Pine's guide says to give a stream no timeout, so `explore` never stalls one.
+        if bug.failure == "stalled-stream":
+            continue
         command = ordinary.write_variant(bug, folder / bug.name)
         # A client that fails cleanly over a network failure does no harm, unless it must pass.
         if bug.cost == "brittle" and bug.failure not in _LEGAL:
