@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 
-from mock_computer.app import App
+from mock_computer.asgi import open_app
 from mock_computer.domain import ids
 from mock_computer.domain.world import World
 from mock_computer.observers import Observers
@@ -36,8 +36,7 @@ async def running(settings: Settings, library: Library | None = None) -> AsyncIt
         address, port = listener.getsockname()[:2]
         if not (settings.api_key or is_loopback(address)):
             settings = replace(settings, api_key=ids.random("pk_"))
-        app = App(settings, library, own_socket=True)
-        async with app.router.lifespan_context(app), accepting(listener, app):
+        async with open_app(settings, library) as app, accepting(listener, app):
             host = f"[{settings.host}]" if ":" in settings.host else settings.host
             yield Running(f"http://{host}:{port}", app.services, app.observers)
 

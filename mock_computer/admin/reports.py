@@ -2,7 +2,6 @@
 
 from typing import Annotated
 
-from fastapi import Query
 from starlette.responses import Response
 from typing_extensions import TypedDict
 
@@ -16,6 +15,7 @@ from mock_computer.observers import history_of, observer_of
 from mock_computer.web.call import Call
 from mock_computer.web.guards import ADMIN
 from mock_computer.web.long_lists import long_list
+from mock_computer.web.parameters import Query
 from mock_computer.web.routing import Routes
 
 routes = Routes("/__mock", ADMIN)

@@ -4,7 +4,6 @@ import asyncio
 from functools import partial
 from typing import Annotated, Literal
 
-from fastapi import Query
 from starlette.responses import Response
 from typing_extensions import TypedDict
 
@@ -19,6 +18,7 @@ from mock_computer.scenario.language import loader
 from mock_computer.web.bodies import small_body
 from mock_computer.web.call import Call
 from mock_computer.web.guards import ADMIN
+from mock_computer.web.parameters import Query
 from mock_computer.web.routing import Routes
 
 routes = Routes("/__mock/projects/{id}/turns", ADMIN)

@@ -3,7 +3,6 @@
 from functools import partial
 from typing import Annotated, Literal, NotRequired
 
-from fastapi import Header, Query
 from starlette.responses import Response
 from typing_extensions import TypedDict
 
@@ -20,6 +19,7 @@ from mock_computer.domain.work import Leg
 from mock_computer.web.bodies import Body, Text
 from mock_computer.web.call import Call
 from mock_computer.web.long_lists import long_list
+from mock_computer.web.parameters import Header, Query
 from mock_computer.web.routing import Routes
 from mock_computer.web.streaming import EVENT_STREAM
 

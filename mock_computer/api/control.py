@@ -3,7 +3,6 @@
 from datetime import datetime
 from typing import Annotated, Literal, NotRequired
 
-from fastapi import Header, Query
 from starlette.responses import JSONResponse, Response
 from typing_extensions import TypedDict
 
@@ -19,6 +18,7 @@ from mock_computer.domain.records import Receipt
 from mock_computer.domain.times import LONGEST, MINUTE, SECOND, parse_duration, rfc3339
 from mock_computer.web.bodies import Body, Text
 from mock_computer.web.call import Call
+from mock_computer.web.parameters import Header, Query
 from mock_computer.web.routing import Routes
 from mock_computer.web.streaming import EVENT_STREAM
 

@@ -2,7 +2,6 @@
 
 from typing import Annotated, Literal
 
-from fastapi import Header
 from typing_extensions import TypedDict
 
 from mock_computer.api.access import PORTAL
@@ -11,6 +10,7 @@ from mock_computer.domain.diagnostics import Condition, Diagnostic
 from mock_computer.domain.times import rfc3339
 from mock_computer.web.bodies import Body, Text
 from mock_computer.web.call import Call
+from mock_computer.web.parameters import Header
 from mock_computer.web.routing import Routes
 
 routes = Routes("/v1/diagnostics", PORTAL)

@@ -3,7 +3,6 @@
 import stat
 from typing import Annotated, Literal
 
-from fastapi import Query
 from starlette.responses import Response
 from typing_extensions import TypedDict
 
@@ -15,6 +14,7 @@ from mock_computer.runtime.disk import content_type_of
 from mock_computer.web import bodies
 from mock_computer.web.call import Call
 from mock_computer.web.long_lists import long_list
+from mock_computer.web.parameters import Query
 from mock_computer.web.routing import Routes
 from mock_computer.web.streaming import BYTES, Download
 

@@ -3,7 +3,6 @@
 import re
 from typing import Annotated, Literal, NotRequired, Self, cast
 
-from fastapi import Header
 from pydantic import Field, model_validator
 from typing_extensions import TypedDict
 
@@ -15,6 +14,7 @@ from mock_computer.domain.records import Receipt
 from mock_computer.domain.times import SECOND, real_now, rfc3339
 from mock_computer.web.bodies import Body, Count, Text
 from mock_computer.web.call import Call
+from mock_computer.web.parameters import Header
 from mock_computer.web.routing import Routes
 
 routes = Routes("/v1", PORTAL)

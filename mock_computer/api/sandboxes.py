@@ -2,7 +2,6 @@
 
 from typing import Annotated, NotRequired
 
-from fastapi import Header
 from starlette.responses import JSONResponse, Response
 from typing_extensions import TypedDict
 
@@ -15,6 +14,7 @@ from mock_computer.domain.sandbox import Sandbox
 from mock_computer.domain.times import SECOND, rfc3339
 from mock_computer.web.bodies import Body, Count, Text
 from mock_computer.web.call import Call
+from mock_computer.web.parameters import Header
 from mock_computer.web.routing import Routes
 
 routes = Routes("", CONTROL_PLANE)

@@ -5,7 +5,6 @@ from bisect import bisect_right
 from typing import Annotated, Literal, NotRequired
 from urllib.parse import unquote_to_bytes
 
-from fastapi import Header, Query
 from pydantic import Field
 from starlette.responses import JSONResponse, Response
 from typing_extensions import TypedDict
@@ -21,6 +20,7 @@ from mock_computer.runtime.disk import link
 from mock_computer.web import bodies
 from mock_computer.web.bodies import Body
 from mock_computer.web.call import Call
+from mock_computer.web.parameters import Header, Query
 from mock_computer.web.routing import Access, Routes
 from mock_computer.web.streaming import BYTES, Download
 

@@ -5,13 +5,12 @@ import re
 from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Annotated
 
-from fastapi import Header, Query
-
 from mock_computer.api.frames import Encode
 from mock_computer.domain.events import EventLog, Fact, Generation, Subscription
 from mock_computer.domain.problems import invalid
 from mock_computer.runtime.sharing import Allowance
 from mock_computer.web.call import Call
+from mock_computer.web.parameters import Header, Query
 from mock_computer.web.streaming import EventBatch, EventStream
 
 CursorHeader = Annotated[str, Header(alias="Last-Event-ID")]

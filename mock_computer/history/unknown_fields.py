@@ -78,9 +78,10 @@ def _dotted(names: _Names) -> Iterator[str]:
 
 @cache
 def _known_names(operation: Operation) -> dict[Place, _Names]:
+    parameters = operation.endpoint.parameters.values()
     read: dict[Place, _Names] = {
         "body": _names_in(operation.endpoint.body_model) or {},
-        "query": dict.fromkeys(operation.endpoint.query_keys),
+        "query": {p.key: None for p in parameters if p.place == "query"},
     }
     return {
         place: {**names, **dict.fromkeys(_IGNORED_ON_PURPOSE.get((operation.name, place), ()))}

@@ -5,8 +5,6 @@ from itertools import islice
 from time import monotonic
 from typing import Annotated, Any
 
-from fastapi import Depends, Query
-
 from mock_computer.history.entries import CommandEntry, SessionEntry
 from mock_computer.history.project import History
 from mock_computer.history.requests import RequestEntry
@@ -23,11 +21,14 @@ from mock_computer.inspector.marks import project_marks, session_marks
 from mock_computer.inspector.overview import session_status
 from mock_computer.web.call import Call
 from mock_computer.web.guards import ADMIN
+from mock_computer.web.parameters import Query
 from mock_computer.web.routing import Routes
 
 routes = Routes("", ADMIN)
 PAGE = 2500  # events, and requests; a larger response would stall the server's other work
 _Requests = dict[RequestEntry, CommandEntry | None]
+_Seen = Annotated[int, Query(ge=0)]
+_Open = Annotated[tuple[int, ...], Query(alias="open")]
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,15 +37,6 @@ class FeedCursor:
     request: int
     moment: float  # for marks
     open: tuple[int, ...]  # the requests whose outcome isn't known yet
-
-
-async def _cursor(
-    event: Annotated[int, Query(ge=0)] = 0,
-    request: Annotated[int, Query(ge=0)] = 0,
-    moment: float = 0,
-    still_open: Annotated[tuple[int, ...], Query(alias="open")] = (),
-) -> FeedCursor:
-    return FeedCursor(event, request, moment, still_open)
 
 
 def _with_commands(requests: list[RequestEntry]) -> _Requests:
@@ -126,9 +118,10 @@ def _names(request: RequestEntry, name: str) -> bool:
 
 @routes.add(f"GET {HISTORY}/feed", "admin.internal.project_feed", documented=False)
 async def project_feed(
-    call: Call, cursor: Annotated[FeedCursor, Depends(_cursor)]
+    call: Call, event: _Seen = 0, request: _Seen = 0, moment: float = 0, still_open: _Open = ()
 ) -> dict[str, Any]:
     """All of a project's requests, with or without a session."""
+    cursor = FeedCursor(event, request, moment, still_open)
     history = named_observer(call).history
     news, page = _news(history, cursor)
     return page | {
@@ -140,8 +133,9 @@ async def project_feed(
 
 @routes.add(f"GET {SESSION}/feed", "admin.internal.session_feed", documented=False)
 async def session_feed(
-    call: Call, cursor: Annotated[FeedCursor, Depends(_cursor)]
+    call: Call, event: _Seen = 0, request: _Seen = 0, moment: float = 0, still_open: _Open = ()
 ) -> dict[str, Any]:
+    cursor = FeedCursor(event, request, moment, still_open)
     observer = named_observer(call)
     history, session = observer.history, named_entry(call, observer)
     events = _event_rows(session, cursor.event)

@@ -1,19 +1,28 @@
 """The OpenAPI document. FastAPI describes the handlers, and we add credentials and errors."""
 
+import inspect
 import re
 from collections.abc import Iterable, Mapping
 from http import HTTPStatus
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import FastAPI
+from fastapi import Header, Path, Query
 from fastapi.openapi.utils import get_openapi
 from fastapi.routing import APIRoute
+from starlette.routing import BaseRoute
 
+from mock_computer import __version__
 from mock_computer.web import schemas as exact
 from mock_computer.web.errors import SHAPES
 from mock_computer.web.routing import Operation
 from mock_computer.web.streaming import EVENT_STREAM
 
+INFO: dict[str, Any] = {
+    "title": "mock-computer",
+    "version": __version__,
+    "description": "A local stand-in for Pine's Computer API. Not a product of Pine's.",
+}
+_MARKERS = {"path": Path, "query": Query, "header": Header}
 _BINARY = {"type": "string", "format": "binary"}
 # Of bodies that may be YAML, and so are read by their handlers.
 _JSON_BODIES = {
@@ -30,18 +39,13 @@ _BEARERS = {
 
 
 def document(
-    app: FastAPI,
+    users_routes: Iterable[BaseRoute],
     operations: Iterable[Operation],
     event_types: Mapping[type, Mapping[str, Mapping[str, Any]]],
 ) -> dict[str, Any]:
     """Describes our operations, and any routes that a user has added to the app."""
     documented = [operation for operation in operations if operation.documented]
-    result = get_openapi(
-        title=app.title,
-        version=app.version,
-        description=app.description,
-        routes=[*app.routes, *(_route(operation) for operation in documented)],
-    )
+    result = get_openapi(**INFO, routes=[*users_routes, *map(_route, documented)])
     schemas = result["components"]["schemas"]
     schemes = result["components"].setdefault("securitySchemes", {})
     schemes |= {
@@ -67,12 +71,29 @@ def document(
 
 
 def _route(operation: Operation) -> APIRoute:
-    if model := operation.endpoint.body_model:  # FastAPI warns about a model that isn't built yet
-        model.model_config["defer_build"] = False
+    """A route that FastAPI can describe. It is never called."""
+
+    def endpoint() -> None: ...
+
+    declared = [
+        inspect.Parameter(
+            name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=item.default,
+            annotation=Annotated[item.kind, _MARKERS[item.place](alias=item.key, **item.options)],
+        )
+        for name, item in operation.endpoint.parameters.items()
+    ]
+    if model := operation.endpoint.body_model:
+        model.model_config["defer_build"] = False  # FastAPI warns about a model that isn't built
         model.model_rebuild()
+        declared.append(inspect.Parameter("body", inspect.Parameter.KEYWORD_ONLY, annotation=model))
+    returns = inspect.signature(operation.handler, eval_str=True).return_annotation
+    endpoint.__signature__ = inspect.Signature(declared, return_annotation=returns)  # type: ignore[attr-defined]
     return APIRoute(
         operation.path,
-        operation.handler,
+        endpoint,
+        description=inspect.getdoc(operation.handler),
         methods=[operation.method],
         status_code=operation.status,
         operation_id=operation.name + (".v2" if operation.generation == 2 else ""),
