@@ -18,6 +18,7 @@ _REASONS = {
     "int_parsing": "must be a whole number",
     "int_parsing_size": "is too large",
     "int_type": "must be a whole number",
+    "json_invalid": "is not valid JSON: {error}",
     "less_than_equal": "must be at most {le}",
     "list_type": "must be a list",
     "missing": "is required",
