@@ -152,6 +152,7 @@ def test_a_users_middleware_and_routes_work(http):
 
 @pytest.mark.parametrize("factory", FACTORIES)
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=["int", "term"])
+@pytest.mark.slow
 def test_a_signal_stops_it_with_a_stream_open_and_leaves_nothing(tmp_path, factory, number):
     with uvicorn(factory, tmp_path) as process, MockComputer.connect(process.url) as joined:
         session = Session(joined.project())

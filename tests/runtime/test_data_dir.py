@@ -25,7 +25,11 @@ from tests.support import (
 from tests.support.restarts import Server, Store
 from tests.support.stored_state import bytes_in, run_sql
 
-ENDINGS = pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL], ids=["stop", "kill"])
+ENDINGS = pytest.mark.parametrize(
+    "how",
+    [pytest.param(signal.SIGTERM, marks=pytest.mark.slow), signal.SIGKILL],
+    ids=["stop", "kill"],
+)
 HELD = """
 steps:
   - write: {path: partial.txt, text: So far}
