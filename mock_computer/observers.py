@@ -7,6 +7,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Send
 
 from mock_computer.audit.auditor import Audit, rules
+from mock_computer.audit.reviews import Reviews
 from mock_computer.domain.project import Project
 from mock_computer.domain.sandbox import Sandbox
 from mock_computer.domain.session import Session
@@ -122,6 +123,9 @@ class Observers:
         self.by_project: dict[Project, Observer] = {}
         # Of the requests whose credential, if they have one, leads to no project.
         self.unattributed = Observer(renderers, UNKNOWN_PROJECT)
+        self.reviews = Reviews(world, self.by_project)
+        if services.settings.for_tests:
+            world.replacement_for_default = self.reviews.project_for_default
         self._archive = Archive()
         self._with_pins: dict[Observer, None] = {}
         for project in world.projects.values():

@@ -4,7 +4,9 @@ import signal
 import pytest
 
 from mock_computer import MockComputer
+from mock_computer.testing import client
 from tests.support import Session
+from tests.support.background import BackgroundServer
 
 pytest_plugins = ["tests.support.browser", "tests.support.skips"]
 
@@ -25,7 +27,24 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture
 def pytester(pytester, monkeypatch):
     monkeypatch.setenv("PYTEST_ADDOPTS", "-p no:schemathesis")  # which takes seconds to load
+    # It would unload what a server imports meanwhile, and a second copy of PyYAML loops forever.
+    pytester._sys_modules_snapshot.restore = lambda: None
     return pytester
+
+
+@pytest.fixture(scope="session", autouse=True)
+def servers_on_threads():
+    """In this suite, MockComputer runs its server on a thread. Gives the real way to start one."""
+    with pytest.MonkeyPatch.context() as patch:
+        launch = client._launch
+        patch.setattr(client, "_launch", BackgroundServer)
+        yield launch
+
+
+@pytest.fixture
+def server_processes(servers_on_threads, monkeypatch):
+    """MockComputer starts a child process, as it does for users."""
+    monkeypatch.setattr(client, "_launch", servers_on_threads)
 
 
 @pytest.fixture(scope="session")

@@ -1,3 +1,10 @@
-from mock_computer.admin import controls, projects, reports, store, turns
+from mock_computer.admin import controls, fixtures, projects, reports, store, turns
 
-ROUTES = (projects.routes, controls.routes, reports.routes, turns.routes, store.routes)
+ROUTES = (
+    projects.routes,
+    fixtures.routes,
+    controls.routes,
+    reports.routes,
+    turns.routes,
+    store.routes,
+)

@@ -1,19 +1,17 @@
 """The admin API for projects themselves."""
 
-from pathlib import Path
+import asyncio
 from typing import Any, Literal, NotRequired
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 from typing_extensions import TypeAliasType, TypedDict
 
 from mock_computer import __version__
+from mock_computer.admin.variables import project_variables
 from mock_computer.domain.options import ProjectOptions as Options
-from mock_computer.domain.problems import Problem
 from mock_computer.domain.project import Project
 from mock_computer.domain.world import DEFAULT_PROJECT
-from mock_computer.history.test_report import TestReport
 from mock_computer.observers import Observers, observer_of
-from mock_computer.scenario.language.loader import ScenarioError
 from mock_computer.web.call import Call
 from mock_computer.web.guards import ADMIN, PUBLIC
 from mock_computer.web.routing import Routes
@@ -26,17 +24,13 @@ class ProjectOptions(Options, defer_build=True):
     """A project's options, and its name."""
 
     name: str = Field(
-        default="", max_length=1000, description="Such as a test's. `explore` tells projects by it."
+        default="", max_length=1000, description="The name of the test that uses the project."
     )
 
     @property
     def options(self) -> Options:
         given = {name: getattr(self, name) for name in self.model_fields_set - {"name"}}
         return Options().model_copy(update=given)
-
-
-class ScenarioFolders(BaseModel, extra="forbid", defer_build=True):
-    paths: list[Path] = Field(description="Absolute paths of folders or files.")
 
 
 class ServerHealth(TypedDict):
@@ -61,13 +55,16 @@ class ProjectInfo(TypedDict):
     options: OptionsInForce
 
 
+class ProjectVariables(TypedDict):
+    variables: dict[str, str]
+
+
 class Projects(TypedDict):
     projects: list[ProjectInfo]
 
 
 def _describe(call: Call, project: Project) -> ProjectInfo:
-    _, colon, port = call.origin.removeprefix("http://").rpartition("]")[2].partition(":")
-    port = port if colon else "80"
+    port = call.port or 80
     info = ProjectInfo(
         id=project.id,
         url=call.origin,
@@ -85,7 +82,7 @@ def _describe(call: Call, project: Project) -> ProjectInfo:
 
 
 def _named(call: Call, project: Project, name: str) -> ProjectInfo:
-    Observers.of(call).by_project[project].project_name = name
+    Observers.of(call).reviews.begin(project, name)
     return _describe(call, project)
 
 
@@ -125,7 +122,10 @@ async def reset(call: Call, body: ProjectOptions) -> ProjectInfo:
     """Makes the project as new. Its id and credentials stay, and so do options not in the body."""
     name = body.name or observer_of(call).project_name
     options = call.project.options.overlaid(body.options)
-    info = _named(call, call.world.reset_project(call.project, options), name)
+    project = call.world.reset_project(call.project, options)
+    reviews = Observers.of(call).reviews
+    (reviews.begin if body.name else reviews.resume)(project, name)
+    info = _describe(call, project)
     await call.machine.files_removed()
     return info
 
@@ -137,20 +137,11 @@ async def renew(call: Call, body: ProjectOptions) -> ProjectInfo:
     return _named(call, project, body.name)
 
 
-@routes.add("POST /projects/{id}/verdict", "admin.projects.verdict", status=204)
-async def verdict(call: Call, body: TestReport) -> None:
-    """A fixture sends it when its test has ended, before it deletes the project."""
-    observer = observer_of(call)
-    observer.test_report = body
-    observer.test_reported.emit()
-
-
-@routes.add("POST /scenario-folders", "admin.scenario_folders", status=204)
-async def include_folders(call: Call, body: ScenarioFolders) -> None:
-    """Adds a suite's own scenarios to the server of `run` or `explore`."""
-    if not call.services.settings.takes_scenario_folders:
-        raise Problem("forbidden", "This server takes folders only at its start, by --scenarios.")
-    try:
-        call.services.library.include(body.paths)
-    except ScenarioError as error:
-        raise Problem("invalid-field", str(error)) from None
+@routes.add("GET /projects/{id}/env", "admin.projects.env")
+async def env(call: Call) -> ProjectVariables:
+    """The environment variables that point a program at this project."""
+    project, proxy = call.project, call.services.settings.proxy
+    folder = call.machine.disk.root / project.life  # which is removed with the project
+    # The first call may look a name up.
+    found = await asyncio.to_thread(project_variables, call.origin, project, folder, proxy=proxy)
+    return {"variables": found}

@@ -46,7 +46,7 @@ def check_again(call: Call) -> None:
 
 
 def _token_owner(call: Call) -> Sandbox | Session | None:
-    return call.world.tokens.get(call.header(b"x-pine-auth") or call.bearer)
+    return call.world.token_owner(call.header(b"x-pine-auth") or call.bearer)
 
 
 def _sandbox_of(owner: Sandbox | Session) -> Sandbox:

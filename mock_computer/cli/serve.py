@@ -27,7 +27,7 @@ from mock_computer.cli.flags import (
 from mock_computer.cli.tuning import load_server
 from mock_computer.settings import Settings, checked_key, checked_origin
 from mock_computer.start_error import StartError, check_platform
-from mock_computer.testing.environment import sdk_variables
+from mock_computer.testing.environment import merged
 
 if TYPE_CHECKING:
     from fastapi import FastAPI
@@ -62,6 +62,11 @@ _STDIN = 0
     "--until-stdin-closes",
     is_flag=True,
     help="Stop when standard input ends. Given a pipe, it dies with the program that started it.",
+)
+@flag(
+    "--for-tests",
+    is_flag=True,
+    help="Send requests with the default project's credentials to the running test's project.",
 )
 @project_flags
 def serve(quiet: bool, until_stdin_closes: bool, **given: Any) -> None:
@@ -111,7 +116,11 @@ async def _serve(settings: Settings, console: Console, until_stdin_closes: bool)
     if until_stdin_closes:
         threading.Thread(target=_set_when_stdin_closes, args=(stopping, loop), daemon=True).start()
     async with running(settings) as server:
-        console.say(f"mock-computer {__version__} is listening on {server.url}")
+        # In one write, so that a fixture that reads the URL has the key too.
+        greeting = f"mock-computer {__version__} is listening on {server.url}"
+        if server.world.api_key and not settings.api_key:
+            greeting += f"\n  Key, made up for this start: {server.world.api_key}"
+        console.say(greeting)
         console.say(await asyncio.to_thread(_banner, server, settings))
         console.start_log()
         await stopping.wait()
@@ -127,20 +136,22 @@ def _set_when_stdin_closes(event: asyncio.Event, loop: asyncio.AbstractEventLoop
 
 
 def _banner(server: Running, settings: Settings) -> str:
+    from mock_computer.admin.variables import sdk_variables, state_variables
+
     project = server.world.projects["default"]
     url = re.sub(r"//(0\.0\.0\.0|\[::\]):", "//127.0.0.1:", server.url)
     # A key that the user chose may be one that logs mustn't hold.
     key = "${MOCK_COMPUTER_API_KEY:?set it to the key}" if settings.api_key else project.api_key
-    variables = sdk_variables(url, key)
-    if url != server.url:  # perhaps a container, whose paths would stop every Node outside it
-        variables.pop("NODE_OPTIONS", None)
+    variables = merged(sdk_variables(url, key))
+    if url == server.url:
+        variables |= state_variables(server.services.machine.disk.root / project.life)
+    else:  # perhaps a container, whose paths would stop every Node outside it
+        del variables["NODE_OPTIONS"]
     exports = (
         f"    export {name}={key if value == key else shlex.quote(value)}"
         for name, value in variables.items()
     )
-    made_up = server.world.api_key and not settings.api_key
     lines = [
-        *([f"  Key, made up for this start: {project.api_key}"] if made_up else []),
         f"  Inspector  {url}/__mock/ui",
         f"  Try it     curl {url}/sessions -H 'Authorization: Bearer {project.token}' -d '{{}}'",
         "  For Pine's SDKs"

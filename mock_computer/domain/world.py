@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 from mock_computer.domain import ids
@@ -36,6 +36,8 @@ class World:
         self.projects_by_key: dict[str, Project] = {}
         self.sandboxes: dict[str, Sandbox] = {}
         self.tokens: dict[str, Sandbox | Session] = {}
+        # The server of a run or a fixture sends the default project's credentials to another.
+        self.replacement_for_default: Callable[[], Project | None] = lambda: None
 
         # These two come before their change, and a listener that raises prevents it.
         self.session_opening: Signal[[Sandbox, str]] = Signal()  # with the id that it will have
@@ -95,8 +97,15 @@ class World:
         raise Problem("not-found", "There is no such project. `GET /__mock/projects` lists them.")
 
     def project_for_key(self, key: str) -> Project | None:
-        if key in self.projects_by_key:
-            return self.projects_by_key[key]
-        return (
-            self.projects[DEFAULT_PROJECT] if key.startswith("pk_") and not self.api_key else None
-        )
+        project = self.projects_by_key.get(key)
+        if project is None and key.startswith("pk_") and not self.api_key:
+            project = self.projects[DEFAULT_PROJECT]
+        if project and project.id == DEFAULT_PROJECT:
+            return self.replacement_for_default() or project
+        return project
+
+    def token_owner(self, token: str) -> Sandbox | Session | None:
+        default = self.projects.get(DEFAULT_PROJECT)
+        if default and token == default.token and (other := self.replacement_for_default()):
+            token = other.token
+        return self.tokens.get(token)

@@ -6,7 +6,10 @@ class HostingError(Exception):
         self.status = status
 
 
-NO_REQUEST = (
-    "The command made no request to its project, so nothing was checked. Have it read "
-    "MOCK_COMPUTER_URL and MOCK_COMPUTER_TOKEN, or the PINE_SANDBOX_ variables."
-)
+NO_REQUEST = """\
+The command made no request to mock-computer, so nothing was checked. The usual causes are:
+  - The test runner repeated a cached result.
+  - A runner such as tox or turbo dropped the MOCK_COMPUTER_ and PINE_SANDBOX_ variables.
+  - A `.env` file overrode them.
+  - The program has its endpoint as a constant. It may have talked to Pine's real service.
+The program must read MOCK_COMPUTER_URL and MOCK_COMPUTER_TOKEN, or the PINE_SANDBOX_ variables."""

@@ -1,4 +1,4 @@
-"""`mock-computer run`: one command against a server of its own, and the audit of it."""
+"""`mock-computer run`: runs one command against a new server, and audits its requests."""
 
 import asyncio
 import os
@@ -7,13 +7,15 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 
+from mock_computer.audit.rules.unused_fault import UnusedFault
 from mock_computer.faults.rule import FaultRule
 from mock_computer.findings import audit_report, errors_in
 from mock_computer.hosting.errors import NO_REQUEST
-from mock_computer.hosting.host import hosting
+from mock_computer.hosting.host import Host, hosting
 from mock_computer.hosting.process import Process
 from mock_computer.hosting.stopping import stop_signals
 from mock_computer.settings import Settings
+from mock_computer.wording import counted
 
 
 async def run(
@@ -32,17 +34,28 @@ async def run(
             status = await asyncio.shield(process.status)
         finally:
             await process.close()
-        findings = [finding.as_json() for finding in host.findings()]
+        return _report(host, status)
+
+
+def _report(host: Host, status: int) -> int:
+    """Prints the audit, and returns the exit status. 2 means that something was not checked."""
+    findings = [finding.as_json() for finding in host.findings(faults_must_fire=not status)]
     print(audit_report(findings, host.request_count), file=sys.stderr)
     if not host.request_count:
         print(NO_REQUEST, file=sys.stderr)
+        if strays := host.server.observers.unattributed.history.request_count:
+            refused = f"The server did get {counted(strays, 'request')} without a valid credential."
+            print(refused, file=sys.stderr)
     if status:
         return status if status > 0 else 128 - status
-    return 1 if errors_in(findings) else 0
+    broken_rules = {error["rule"] for error in errors_in(findings)}
+    if broken_rules - {UnusedFault.name}:
+        return 1
+    return 2 if broken_rules or not host.request_count else 0
 
 
 def _came_from_terminal(number: int) -> bool:
-    """The terminal sends its keys' signals to the command too, and twice would mean more."""
+    """The terminal sends Ctrl-C to the command too, and a second one may force it to quit."""
     with suppress(OSError):
         in_foreground = os.tcgetpgrp(0) == os.getpgrp()
         return in_foreground and number in (signal.SIGINT, signal.SIGQUIT)

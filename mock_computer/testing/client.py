@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import asyncio
+import logging
 import os
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -15,13 +17,14 @@ import httpx
 
 from mock_computer.start_error import check_platform
 from mock_computer.testing.admin import Admin
-from mock_computer.testing.environment import project_variables
+from mock_computer.testing.environment import merged
 from mock_computer.testing.turn import Timeout, Turn, TurnQueue
 
 if TYPE_CHECKING:
     from mock_computer.findings import FindingJson
     from mock_computer.history.journal import JournaledRequest
-    from mock_computer.testing.background import BackgroundServer
+    from mock_computer.settings import Settings
+    from mock_computer.testing.server_process import ServerProcess
 
 PathLike = str | os.PathLike[str]
 
@@ -32,6 +35,7 @@ class Project:
     def __init__(self, admin: Admin, info: dict[str, Any]) -> None:
         self._admin = admin
         self._http: httpx.Client | None = None
+        self._supplied: dict[str, str] = {}
         self._turns = TurnQueue(self._call)
         self.id: str = info["id"]
         self.url: str = info["url"]
@@ -45,8 +49,9 @@ class Project:
 
     @property
     def env(self) -> dict[str, str]:
-        """The variables that `mock-computer run` gives its command."""
-        return project_variables(self.url, self.id, self.api_key, self.token)
+        """Variables that point a child process at this project, as in `os.environ | env`."""
+        self._supplied = self._supplied or self._call("GET", "/env")["variables"]
+        return merged(self._supplied)
 
     @property
     def http(self) -> httpx.Client:
@@ -150,7 +155,7 @@ def _in_store(path: str, computer_id: str | None) -> str:
 
 
 class MockComputer:
-    """A server of its own on a free port, from entering the `with` block to leaving it.
+    """A server in a child process, on a free port. It runs inside the `with` block.
 
     `options` are the defaults for its projects, such as `clock="manual"`.
     """
@@ -165,6 +170,7 @@ class MockComputer:
         allow_origin: str | Sequence[str] = (),
         no_shell: bool = False,
         isolate: bool = False,
+        unconfined: bool = False,
         **options: object,
     ) -> None:
         from mock_computer.domain.options import ProjectOptions
@@ -180,11 +186,12 @@ class MockComputer:
             allow_origin=tuple(map(checked_origin, origins)),
             no_shell=no_shell,
             isolate=isolate,
+            unconfined=unconfined,
             options=ProjectOptions.model_validate(options),
         )
         self._joined: str | None = None
         self._url: str | None = None
-        self._server: BackgroundServer | None = None
+        self._server: ServerProcess | None = None
         self._admin: Admin | None = None
 
     @classmethod
@@ -208,14 +215,14 @@ class MockComputer:
 
     def start(self) -> Self:
         if self._admin is None:
-            url = self._joined
+            from mock_computer.settings import key_from_environment
+
+            url, key = self._joined, self._settings.api_key or key_from_environment()
             if url is None:
                 check_platform()
-                from mock_computer.testing.background import BackgroundServer
-
-                self._server = BackgroundServer(self._settings)
-                url = self._server.url
-            self._admin = Admin(url, self._settings.api_key)
+                self._server = _launch(replace(self._settings, api_key=key))
+                url, key = self._server.url, self._server.api_key
+            self._admin = Admin(url, key)
             self._url = self._admin.url
         return self
 
@@ -224,6 +231,8 @@ class MockComputer:
             self._admin.close()
         if self._server:
             self._server.stop()
+            if "Traceback" in (output := self._server.take_output()):
+                logging.getLogger("mock_computer").error("The server's log:\n%s", output)
         self._admin = self._server = None
 
     def __enter__(self) -> Self:
@@ -236,3 +245,13 @@ class MockComputer:
         if self._admin is None:
             raise RuntimeError("This MockComputer isn't running. Use `with`, or call `start()`.")
         return self._admin
+
+
+def _launch(settings: Settings) -> ServerProcess:
+    from mock_computer.settings import as_flags
+    from mock_computer.testing.server_process import ServerProcess
+
+    flags = [f"--port={settings.port}", *as_flags(settings)]
+    flags += [f"--data-dir={settings.data_dir}"] if settings.data_dir else []
+    flags += (f"--allow-origin={origin}" for origin in settings.allow_origin)
+    return ServerProcess(flags, settings.api_key)

@@ -1,7 +1,6 @@
-"""`serve` as a child process, out of reach of what a test patches in its own.
+"""Runs `serve` as a child process, where a test's patches can't reach it.
 
-It is started and heard through the C modules beneath `subprocess`, `os` and `socket`, which tests
-patch too.
+Tests also patch `subprocess`, `os` and `socket`, so this module uses the C modules beneath them.
 """
 
 import _socket
@@ -15,11 +14,15 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 
+from mock_computer.runtime.descriptors import fill_standard_streams
 from mock_computer.start_error import StartError
 from mock_computer.testing.transport import wait_for
 
 _START_SECONDS = 120
 _STOP_SECONDS = 30
+_GREETING = re.compile(r" is listening on (\S+)\n(?:  Key, made up for this start: (\S+)\n)?")
+# These describe the machine. Any other MOCK_COMPUTER_ variable is meant for another server.
+_INHERITED = ("MOCK_COMPUTER_ISOLATE", "MOCK_COMPUTER_NO_SHELL", "MOCK_COMPUTER_UNCONFINED")
 # It must import the same packages as this process, however that came to find them.
 _PROGRAM = (
     "import json, sys; sys.path[:] = json.loads(input()); "
@@ -28,8 +31,9 @@ _PROGRAM = (
 
 
 class ServerProcess:
-    def __init__(self, flags: Sequence[str]) -> None:
+    def __init__(self, flags: Sequence[str], api_key: str | None) -> None:
         """Returns once it listens. Raises StartError, with what the server said."""
+        fill_standard_streams()
         # The server lives while this end of its standard input is open, which no kill outlasts.
         self._lifeline, stdin = _socket.socketpair()
         os.register_at_fork(after_in_child=self._lifeline.close)
@@ -43,7 +47,7 @@ class ServerProcess:
             self._pid = posix.posix_spawn(
                 sys.executable,
                 [sys.executable, "-P", "-c", _PROGRAM, *serve],
-                {k: v for k, v in os.environ.items() if not k.startswith("MOCK_COMPUTER_")},
+                _environment(api_key),
                 file_actions=[
                     (posix.POSIX_SPAWN_DUP2, end.fileno(), number)
                     for number, end in enumerate((stdin, stdout, stdout))
@@ -56,7 +60,8 @@ class ServerProcess:
         try:
             with suppress(OSError):  # it has died, and its output says why
                 self._lifeline.sendall(json.dumps(sys.path, default=str).encode() + b"\n")
-            self.url = self._await_url()
+            self.url, made_up_key = self._await_greeting()
+            self.api_key = api_key or made_up_key
         except BaseException:
             self.stop()
             raise
@@ -82,12 +87,12 @@ class ServerProcess:
                 posix.kill(self._pid, signal.SIGKILL)
             posix.waitpid(self._pid, 0)
 
-    def _await_url(self) -> str:
-        while not (found := re.search(rb" is listening on (\S+)\n", self._unread)):
+    def _await_greeting(self) -> tuple[str, str | None]:
+        while not (found := _GREETING.search(self._unread.decode(errors="replace"))):
             if not self._receive(_START_SECONDS):
                 said = self.take_output().strip().removeprefix("mock-computer: ")
                 raise StartError(said or "The server didn't start, and said nothing.")
-        return found[1].decode()
+        return found[1], found[2]
 
     def _receive(self, timeout: float) -> bool:
         """Whether more output came."""
@@ -97,3 +102,13 @@ class ServerProcess:
         self._unread += received
         self._ended = not received
         return not self._ended
+
+
+def _environment(api_key: str | None) -> dict[str, str]:
+    """The key is a variable, because `ps` shows a flag to every user."""
+    variables = {
+        name: value
+        for name, value in os.environ.items()
+        if name in _INHERITED or not name.startswith("MOCK_COMPUTER_")
+    }
+    return variables | ({"MOCK_COMPUTER_API_KEY": api_key} if api_key else {})

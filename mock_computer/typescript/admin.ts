@@ -39,10 +39,12 @@ const { fetch: realFetch } = globalThis;
 
 class Admin {
   readonly url: string;
+  readonly apiKey: string | undefined;
   readonly #headers: Record<string, string>;
 
   constructor(url: string, apiKey: string | undefined) {
     this.url = url.replace(/\/+$/, "");
+    this.apiKey = apiKey;
     this.#headers = apiKey ? { authorization: `Bearer ${apiKey}` } : {};
   }
 

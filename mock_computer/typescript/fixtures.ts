@@ -31,6 +31,15 @@ export async function vitestFixtures(options: FixtureOptions = {}) {
   await server.admin();
   return {
     mockComputerOptions: {},
+    // Each test file has a process of its own, so its end is the last chance to print.
+    mockComputerWarnings: [
+      // eslint-disable-next-line no-empty-pattern -- vitest needs this form
+      async ({}, use: (value: undefined) => Promise<void>) => {
+        await use(undefined);
+        printWarnings();
+      },
+      { scope: "file", auto: true },
+    ],
     // vitest reads this parameter's source to learn what the fixture needs.
     mockComputer: async (
       { task, onTestFinished, mockComputerOptions }: VitestContext,
@@ -43,15 +52,74 @@ export async function vitestFixtures(options: FixtureOptions = {}) {
       // This comes after the test's own cleanup, which a failing teardown would cut short.
       onTestFinished(async () => {
         const errors = task.result?.errors?.slice(ofEarlierTries) ?? [];
-        let outcome = outcomeOf(errors);
-        if (task.fails) outcome = outcome === "passed" ? "failed" : "passed";
-        const skipped = task.result?.state === "skip";
-        const explanation = await projectUse.end(skipped ? undefined : outcome);
+        let ending = endingOf(errors);
+        if (task.fails) ending = { outcome: errors.length > 0 ? "passed" : "failed" };
+        if (task.result?.state === "skip") ending = { outcome: "skipped" };
+        const explanation = await projectUse.end(ending);
         if (errors[0]) explain(errors[0], explanation);
       });
       await use(projectUse.project);
     },
   };
+}
+
+/** Follows a test of node:test, which settles its result only after the last hook. */
+class NodeTest {
+  readonly #t: TestContext;
+  readonly #use: ProjectUse;
+  #thrown: unknown[] | undefined;
+  #ending: Promise<Explanation> | undefined;
+  #isSkipped = false;
+
+  constructor(t: TestContext, use: ProjectUse) {
+    this.#t = t;
+    this.#use = use;
+    const skip = t.skip.bind(t);
+    t.skip = (message) => {
+      this.#isSkipped = true;
+      skip(message);
+    };
+    // The signal fires on a timeout, and also when the test is over.
+    t.signal.addEventListener("abort", () => {
+      this.endAfterCleanup(["The test was cut short."]);
+      realSetImmediate(() => void this.#correctReport().catch(() => undefined));
+    });
+  }
+
+  /** Hooks run in the order in which they were added, and this one must follow the test's own. */
+  endAfterCleanup(thrown: unknown[]): void {
+    if (this.#thrown) return;
+    this.#thrown = thrown;
+    this.#t.after(async () => {
+      const explanation = await this.#end().catch((error: unknown) => {
+        // `explore` reads the audit itself, and this failure would hide one of a subtest.
+        if (IS_EXPLORED && error instanceof AuditError) return {};
+        throw error;
+      });
+      const [error] = thrown;
+      // Node 20 reports a DOMException without its text.
+      if (error instanceof Error && !(error instanceof DOMException)) explain(error, explanation);
+      else if (thrown.length > 0) this.#t.diagnostic(explained(String(error), explanation));
+    });
+  }
+
+  #end(): Promise<Explanation> {
+    const ending = endingOf(this.#thrown?.length ? this.#thrown : this.#runnersErrors());
+    return (this.#ending ??= this.#use.end(this.#isSkipped ? { outcome: "skipped" } : ending));
+  }
+
+  /** A subtest or a hook can fail a test that threw nothing. A failed hook also skips ours. */
+  async #correctReport(): Promise<void> {
+    await this.#end().catch(() => undefined);
+    const errors = this.#runnersErrors();
+    if (!this.#thrown?.length && errors.length > 0) await this.#use.report(endingOf(errors));
+  }
+
+  #runnersErrors(): unknown[] {
+    const { error } = this.#t as { error?: { failureType?: string; cause?: unknown } | null };
+    if (!error || error.cause instanceof AuditError) return [];
+    return [error.failureType === "subtestsFailed" ? error : (error.cause ?? error)];
+  }
 }
 
 type TestBody = (mockComputer: Project, t: TestContext) => unknown;
@@ -64,6 +132,7 @@ type TestBody = (mockComputer: Project, t: TestContext) => unknown;
  */
 export function nodeTestFixture(options: FixtureOptions = {}) {
   const server = new SuiteServer(options);
+  if (!process.listeners("exit").includes(printWarnings)) process.on("exit", printWarnings);
   return (...given: [TestBody] | [TestOptions, TestBody]) =>
     async (t: TestContext): Promise<void> => {
       const [own, body] = given.length === 1 ? [{}, given[0]] : given;
@@ -74,28 +143,12 @@ export function nodeTestFixture(options: FixtureOptions = {}) {
         [fullName ?? t.name],
         own,
       );
-      let isOver = false;
-      // Hooks run in the order in which they were added, and this one must follow the test's own.
-      const endAfterCleanup = (thrown: unknown[]) => {
-        if (isOver) return;
-        isOver = true;
-        t.after(async () => {
-          const explanation = await projectUse.end(outcomeOf(thrown));
-          const [error] = thrown;
-          // Node 20 reports a DOMException without its text.
-          if (error instanceof Error && !(error instanceof DOMException))
-            explain(error, explanation);
-          else if (thrown.length > 0) t.diagnostic(explained(String(error), explanation));
-        });
-      };
-      t.signal.addEventListener("abort", () => {
-        endAfterCleanup(["The test was cut short."]);
-      });
+      const test = new NodeTest(t, projectUse);
       try {
         await body(projectUse.project, t);
-        endAfterCleanup([]);
+        test.endAfterCleanup([]);
       } catch (error) {
-        endAfterCleanup([error]);
+        test.endAfterCleanup([error]);
         throw error;
       }
     };
@@ -112,9 +165,10 @@ export async function shareServer(options: ServerOptions = {}): Promise<() => Pr
     await new SuiteServer(options).admin();
     return () => Promise.resolve();
   }
-  const server = await MockComputer.start(options);
-  process.env["MOCK_COMPUTER_URL"] = server.url;
-  if (options.apiKey) process.env["MOCK_COMPUTER_API_KEY"] = options.apiKey;
+  const server = serverForTests(options);
+  const { url, apiKey } = await server.listening;
+  process.env["MOCK_COMPUTER_URL"] = url;
+  if (apiKey) process.env["MOCK_COMPUTER_API_KEY"] = apiKey;
   return () => {
     delete process.env["MOCK_COMPUTER_URL"];
     return server.stop();

@@ -29,9 +29,10 @@ class Project {
   readonly apiKey: string;
   readonly #admin: Admin;
   readonly #path: { id: string };
+  readonly #variables: Variables;
   readonly #latestTaken = new Map<string, number>(); // by session, with "" for any
 
-  constructor(admin: Admin, info: ProjectInfo) {
+  constructor(admin: Admin, info: ProjectInfo, variables: Variables) {
     this.id = info.id;
     this.url = info.url;
     this.token = info.computer.token;
@@ -41,22 +42,13 @@ class Project {
     this.apiKey = info.api_key;
     this.#admin = admin;
     this.#path = { id: info.id };
-    leadNamesToServer();
+    this.#variables = variables;
+    leadNamesToServer(info.url);
   }
 
   /** Variables that point a process of your own at this project. */
   get env(): Record<string, string> {
-    // Those of `run` go with its proxy settings.
-    const ofRun = process.env["MOCK_COMPUTER_URL"] === this.url ? process.env : {};
-    return {
-      MOCK_COMPUTER_URL: this.url,
-      MOCK_COMPUTER_PROJECT: this.id,
-      MOCK_COMPUTER_TOKEN: this.token,
-      PINE_SANDBOX_ENDPOINT: ofRun["PINE_SANDBOX_ENDPOINT"] ?? this.endpoint,
-      PINE_SANDBOX_API_KEY: this.apiKey,
-      PINE_SANDBOX_CONTROL_HOST: this.controlHost,
-      NODE_OPTIONS: nodeOptions(),
-    };
+    return merged(this.#variables, this.apiKey);
   }
 
   /** `fetch` for a path of the first Computer, with its token. With `json`, it is a POST. */
@@ -173,6 +165,12 @@ class Project {
   async delete(): Promise<void> {
     await this.#admin.call("DELETE /projects/{id}", { path: this.#path });
   }
+}
+
+async function createProject(admin: Admin, options: ProjectOptions): Promise<Project> {
+  const info = await admin.call("POST /projects", { json: options });
+  const { variables } = await admin.call("GET /projects/{id}/env", { path: { id: info.id } });
+  return new Project(admin, info, variables);
 }
 
 export type { Project };

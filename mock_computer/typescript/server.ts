@@ -3,9 +3,15 @@ export interface ServerOptions {
   command?: string[];
   /** Folders of scenarios, or single files. */
   scenarios?: string | string[];
-  /** Further flags of `serve`, such as "--no-shell". */
+  /** Runs each session's shell in its own jail. Needs Linux and bubblewrap. */
+  isolate?: boolean;
+  /** Refuses `exec`, and fails `shell` steps. */
+  noShell?: boolean;
+  /** Lets a session's commands write anywhere that you can. */
+  unconfined?: boolean;
+  /** Further flags of `serve`, such as "--port=7463". */
   flags?: string[];
-  /** Guards the admin API. */
+  /** Guards the admin API. Default: the variable MOCK_COMPUTER_API_KEY. */
   apiKey?: string;
 }
 
@@ -14,19 +20,28 @@ export class StartError extends Error {
   override readonly name = "StartError";
 }
 
+const GREETING = / is listening on (\S+)\n(?: {2}Key, made up for this start: (\S+)\n)?/;
+// The shell's settings describe the machine. Any other variable is meant for another server.
+const NOT_INHERITED = /^MOCK_COMPUTER_(?!(ISOLATE|NO_SHELL|UNCONFINED)$)/;
+
 /** `serve`, which lives while its standard input is open. No kill of this process outlasts that. */
 class ServerProcess {
-  readonly listening: Promise<string>;
+  readonly listening: Promise<Admin>;
   #output = "";
   readonly #child;
   readonly #closed: Promise<unknown>;
 
-  constructor({ command = [], scenarios = [], flags = [], apiKey }: ServerOptions) {
+  constructor(options: ServerOptions) {
+    const { command = [], scenarios = [], flags = [] } = options;
+    const { apiKey = process.env["MOCK_COMPUTER_API_KEY"] } = options;
     const [program = "mock-computer", ...words] = command;
-    const folders = [scenarios].flat().map((path) => `--scenarios=${resolve(path)}`);
-    const serve = ["serve", "--port=0", "--quiet", "--until-stdin-closes", ...folders, ...flags];
-    const others = Object.entries(process.env).filter(([n]) => !n.startsWith("MOCK_COMPUTER_"));
-    const child = spawn(program, [...words, ...serve], {
+    const serve = ["serve", "--port=0", "--quiet", "--until-stdin-closes", ...flags];
+    serve.push(...[scenarios].flat().map((path) => `--scenarios=${resolve(path)}`));
+    if (options.isolate) serve.push("--isolate");
+    if (options.noShell) serve.push("--no-shell");
+    if (options.unconfined) serve.push("--unconfined");
+    const others = Object.entries(process.env).filter(([name]) => !NOT_INHERITED.test(name));
+    const child = childProcess.spawn(program, [...words, ...serve], {
       env: { ...Object.fromEntries(others), MOCK_COMPUTER_API_KEY: apiKey },
       detached: true, // or Ctrl-C would end it before the tests' cleanup
     });
@@ -39,11 +54,11 @@ class ServerProcess {
         stream.setEncoding("utf8").on("data", (text: string) => (this.#output += text));
       }
       const findUrl = () => {
-        const url = / is listening on (\S+)\n/.exec(this.#output)?.[1];
+        const [, url, key = apiKey] = GREETING.exec(this.#output) ?? [];
         if (url === undefined) return;
         child.stdout.off("data", findUrl);
         this.#keepNodeAlive("unref");
-        done(url);
+        done(new Admin(url, key));
       };
       child.stdout.on("data", findUrl);
       child.on("error", (error) => {
@@ -90,19 +105,19 @@ export class MockComputer {
   /** Starts a server on a free port. It ends with this process at the latest. */
   static async start(options: ServerOptions = {}): Promise<MockComputer> {
     const process = new ServerProcess(options);
-    return new MockComputer(new Admin(await process.listening, options.apiKey), process);
+    return new MockComputer(await process.listening, process);
   }
 
   /** Joins a server that is running already. Stopping only lets go of it. */
   static async connect(url: string, { apiKey }: { apiKey?: string } = {}): Promise<MockComputer> {
-    const admin = new Admin(url, apiKey);
+    const admin = new Admin(url, apiKey ?? process.env["MOCK_COMPUTER_API_KEY"]);
     await admin.call("GET /health", {});
     return new MockComputer(admin);
   }
 
   /** Makes a new project. */
-  async project(options: ProjectOptions = {}): Promise<Project> {
-    return new Project(this.#admin, await this.#admin.call("POST /projects", { json: options }));
+  project(options: ProjectOptions = {}): Promise<Project> {
+    return createProject(this.#admin, options);
   }
 
   async stop(): Promise<void> {

@@ -11,7 +11,17 @@ from mock_computer.settings import Settings
 from mock_computer.typescript.declarations import Declarations, union_of_texts
 
 # They share one scope, and the first has the imports.
-_PARTS = ("header", "hosts", "admin", "turn", "project", "server", "printed", "suite", "fixtures")
+_PARTS = (
+    "header",
+    "environment",
+    "admin",
+    "turn",
+    "project",
+    "server",
+    "printed",
+    "suite",
+    "fixtures",
+)
 
 
 def source() -> str:

@@ -13,60 +13,101 @@ export class AuditError extends CallersError {
   override readonly name = "AuditError";
 }
 
-type Outcome = TestReport["outcome"];
+/** How a test ended, apart from the audit. */
+type Ending = Pick<TestReport, "outcome" | "error">;
 
 const LONGEST_NAME = 1000;
+const LONGEST_ERROR = 1000;
+const TESTS_NAMED = 5;
 const IS_EXPLORED = "MOCK_COMPUTER_EXPLORING" in process.env;
+// `run` and `explore` replace real keys, and list the warnings, by themselves.
+const IS_HOSTED = "MOCK_COMPUTER_SCRATCH" in process.env;
+
+/** For each rule, its first finding that failed no test, and the tests that got one. */
+const warnings = new Map<string, { text: string; tests: Set<string> }>();
+
+function printWarnings(): void {
+  const lines = [...warnings.values()].flatMap(({ text, tests }) => [
+    text,
+    ...[...tests].slice(0, TESTS_NAMED).map((name) => `  In ${name}`),
+    ...(tests.size > TESTS_NAMED ? [`  In ${String(tests.size - TESTS_NAMED)} more`] : []),
+  ]);
+  warnings.clear();
+  if (lines.length > 0) process.stderr.write(`mock-computer warnings:\n${lines.join("\n")}\n`);
+}
 
 /** One test's use of a project. */
 class ProjectUse {
   readonly project: Project;
+  readonly #name: string;
   readonly #admin: Admin;
   readonly #audited: boolean;
   readonly #server: ServerProcess | undefined;
   readonly #printed = IS_EXPLORED ? new Printed() : undefined;
+  readonly #restoreKeys: (() => void) | undefined;
+  #output = {};
 
-  constructor(admin: Admin, info: ProjectInfo, audited: boolean, server?: ServerProcess) {
-    this.project = new Project(admin, info);
+  constructor(project: Project, name: string, admin: Admin, audit: boolean, server?: ServerProcess) {
+    this.project = project;
+    this.#name = name;
     this.#admin = admin;
-    this.#audited = audited;
+    this.#audited = audit;
     this.#server = server;
+    this.#restoreKeys = IS_HOSTED ? undefined : hideRealKeys(project.apiKey);
   }
 
   /**
-   * Reports the outcome and deletes the project. Gives what may explain a failure, and throws an AuditError if the test
-   * should have failed. A test that was skipped has no outcome.
+   * Reports how the test ended, and deletes the project. Gives what may explain a failure. Throws
+   * an AuditError if the test passed and should have failed.
    */
-  async end(outcome: Outcome | undefined): Promise<Explanation> {
-    const hasFailed = outcome === "failed" || outcome === "error";
+  async end(ending: Ending): Promise<Explanation> {
+    const passed = ending.outcome === "passed";
+    const hasFailed = !passed && ending.outcome !== "skipped";
     const explanation: Explanation = {};
-    const printed = this.#printed?.end() ?? null;
+    this.#output = this.#printed?.end() ?? {};
+    this.#restoreKeys?.();
     let errors: Finding[] = [];
     try {
-      const path = { id: this.project.id };
-      if (outcome) {
-        const json = { outcome, output: printed };
-        await this.#admin.call("POST /projects/{id}/verdict", { path, json });
-      }
-      const findings = await this.project.audit();
-      if (outcome && this.#audited) errors = findings.filter((f) => f.severity === "error");
+      await this.report(ending);
+      const call = { path: { id: this.project.id }, query: { passed } };
+      const { findings } = await this.#admin.call("GET /projects/{id}/review", call);
+      if (passed && this.#audited) errors = findings.filter((f) => f.severity === "error");
       if (hasFailed || errors.length > 0) {
-        explanation.timeline = await this.project.timeline();
-        explanation.audit = (hasFailed ? findings : errors).map(described).join("\n");
-      }
-      await this.project.delete();
+        explanation.audit = findings.map((finding) => finding.text).join("\n");
+        explanation.timeline = await this.project.timeline().catch(unlessDeleted);
+      } else if (this.#audited && !IS_HOSTED) this.#keepForTheEnd(findings);
+      await this.project.delete().catch(unlessDeleted);
     } catch (error) {
-      const wasDeleted = error instanceof AdminError && error.status === 404;
-      if (!wasDeleted && !(error instanceof NoServer && hasFailed)) throw error;
+      if (!(error instanceof NoServer && hasFailed)) throw error;
     }
     const output = this.#server?.takeOutput();
     if (output?.includes("Traceback")) explanation.server = output;
-    if (errors.length > 0 && !hasFailed) {
+    if (errors.length > 0) {
       const message = "mock-computer's audit of the client found errors.";
       throw new AuditError(explained(message, explanation));
     }
     return explanation;
   }
+
+  /** The server keeps the last report. */
+  async report(ending: Ending): Promise<void> {
+    const call = { path: { id: this.project.id }, json: { ...ending, ...this.#output } };
+    await this.#admin.call("POST /projects/{id}/verdict", call);
+  }
+
+  #keepForTheEnd(findings: Finding[]): void {
+    for (const { rule, text } of findings) {
+      const known = warnings.get(rule) ?? { text, tests: new Set() };
+      warnings.set(rule, known);
+      known.tests.add(this.#name);
+    }
+  }
+}
+
+/** A test may delete its own project. */
+function unlessDeleted(error: unknown): string {
+  if (error instanceof AdminError && error.status === 404) return "";
+  throw error;
 }
 
 /** The server that the environment names, or else one that is started for these tests. */
@@ -86,19 +127,19 @@ class SuiteServer {
     const { MOCK_COMPUTER_URL: url, MOCK_COMPUTER_API_KEY: key } = this.#environment;
     if (url)
       return (this.#joined ??= join(new Admin(url, key ?? this.#options.apiKey), this.#options));
-    this.#server ??= new ServerProcess(this.#options);
-    return new Admin(await this.#server.listening, this.#options.apiKey);
+    this.#server ??= serverForTests(this.#options);
+    return this.#server.listening;
   }
 
   /** `explore` knows a test by its file and name, so they must be the same in every run. */
   async begin(file: string, names: string[], options: TestOptions): Promise<ProjectUse> {
     const { audit = true, ...rest } = { ...this.#options.defaults, ...options };
     const whole = [relative(this.#folder, file), ...names].join(" > ");
-    const name = Buffer.from(whole.slice(-LONGEST_NAME)).toString(); // mends a character cut in two
+    const name = wellFormed(whole.slice(-LONGEST_NAME));
     const begin = async () => {
       const admin = await this.admin();
-      const info = await admin.call("POST /projects", { json: { ...rest, name } });
-      return new ProjectUse(admin, info, audit, this.#server);
+      const project = await createProject(admin, { ...rest, name });
+      return new ProjectUse(project, name, admin, audit, this.#server);
     };
     const server = this.#server;
     try {
@@ -112,16 +153,22 @@ class SuiteServer {
   }
 }
 
-async function join(admin: Admin, { scenarios = [] }: ServerOptions): Promise<Admin> {
+function serverForTests(options: ServerOptions): ServerProcess {
+  return new ServerProcess({ ...options, flags: ["--for-tests", ...(options.flags ?? [])] });
+}
+
+/** Refuses a running server that lacks what the options ask for. */
+async function join(admin: Admin, options: ServerOptions): Promise<Admin> {
+  const { scenarios = [], isolate = false, noShell = false, unconfined = false } = options;
   const paths = [scenarios].flat().map((path) => resolve(path));
-  if (paths.length === 0) return admin;
   try {
     await admin.call("POST /scenario-folders", { json: { paths } });
+    const json = { isolate, no_shell: noShell, unconfined };
+    await admin.call("POST /shell-requirements", { json });
     return admin;
   } catch (error) {
-    if (!(error instanceof AdminError && error.status === 403)) throw error;
-    const remedy = "Give `scenarios` where it is started, such as to `shareServer`, and not here.";
-    throw new StartError(`MOCK_COMPUTER_URL names a server that takes no folders now. ${remedy}`);
+    const message = error instanceof Error ? error.message : String(error);
+    throw new StartError(`The tests can't use the server in MOCK_COMPUTER_URL. ${message}`);
   }
 }
 
@@ -151,18 +198,16 @@ function explain(error: { message: string; stack?: string }, explanation: Explan
   Reflect.set(error, "stack", rewritten === stack ? whole + stack : rewritten);
 }
 
-function described({ severity, rule, session, requests, message }: Finding): string {
-  const places = requests.map((seq) => `request #${String(seq)}`);
-  if (session) places.unshift(`session ${session}`);
-  return `${severity} ${rule}${places.length > 0 ? ` (${places.join(", ")})` : ""}\n  ${message}`;
-}
-
-function outcomeOf(errors: unknown[]): Outcome {
-  if (errors.length === 0) return "passed";
+function endingOf(errors: unknown[]): Ending {
+  if (errors.length === 0) return { outcome: "passed" };
   // Snapshots and custom matchers of vitest throw plain errors, with what they compared.
   const isAssertion = (error: unknown) => {
-    const { name, diff } = Object(error) as { name?: string; diff?: string };
-    return name === "AssertionError" || diff !== undefined;
+    const { name, diff, failureType } = Object(error) as Record<string, unknown>;
+    return name === "AssertionError" || diff !== undefined || failureType === "subtestsFailed";
   };
-  return errors.every(isAssertion) ? "failed" : "error";
+  const worst = errors.find((error) => !isAssertion(error)) ?? errors[0];
+  const { name = "Error", message = String(worst) } = Object(worst) as Partial<Error>;
+  const [line = ""] = `${name}: ${message}`.split("\n");
+  const outcome = errors.every(isAssertion) ? "failed" : "error";
+  return { outcome, error: wellFormed(line.slice(0, LONGEST_ERROR)) };
 }

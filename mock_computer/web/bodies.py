@@ -52,7 +52,7 @@ async def read_payload(call: Call) -> None:
     operation = call.operation
     if operation and operation.endpoint.body_model:
         try:
-            raw = await small_body(call)
+            raw = await small_body(call, operation.max_body or MAX_BYTES)
             call.payload, call.raw_payload = parse_object(raw), raw
         except Problem as refusal:
             call.refusal = call.refusal or refusal  # a bad token outranks a bad body

@@ -53,14 +53,17 @@ def _carries_secret(call: Call) -> bool:
         return False
     if project is None:  # it reaches nothing, and an expired token must still get its 401
         return call.refusal is not None
-    if project.api_key != LOCAL_KEY:  # only random credentials lead there
+    token, key = call.header(b"x-pine-auth") or call.bearer, call.bearer
+    is_unknown_key = key.startswith("pk_") and key not in call.world.projects_by_key
+    if token == LOCAL_TOKEN or key == LOCAL_KEY or is_unknown_key:  # whichever project they reach
+        return False
+    if project.api_key != LOCAL_KEY:  # otherwise only random credentials lead there
         return True
     # Anyone can sign this project's control and store tokens, because its key is well known.
     if operation and operation.name in _SECRET_IS_IN_THE_URL:
         return call.refusal is None
-    token = call.header(b"x-pine-auth") or call.bearer
     takes_token = operation is not None and "token" in operation.access.schemes
-    return takes_token and token != LOCAL_TOKEN and token in call.world.tokens
+    return takes_token and token in call.world.tokens
 
 
 def preflight(call: Call) -> Response | None:
@@ -113,10 +116,15 @@ def _check_key(call: Call) -> None:
     key = call.world.api_key
     if key and not hmac.compare_digest(call.bearer.encode(), key.encode()):
         raise Problem("unauthorized", "Send the server's key as `Authorization: Bearer`.")
+
+
+def _check_key_and_project(call: Call) -> None:
+    _check_key(call)
     if "id" in call.path_params:
         call.project = call.world.project(call.path_params["id"])
 
 
 # Our own routes, which are never journaled and get no faults.
-ADMIN = Access(_check_key, ("server_key",), observed=False)
+ADMIN = Access(_check_key_and_project, ("server_key",), observed=False)
+ADMIN_WITHOUT_PROJECT = Access(_check_key, ("server_key",), observed=False)
 PUBLIC = Access(lambda _: None, observed=False)

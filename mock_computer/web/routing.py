@@ -52,6 +52,7 @@ class Operation:
     shape: Any = None  # the type of a response or an event that the handler encodes itself
     also: tuple[int, ...] = ()  # other statuses of success
     documented: bool = True
+    max_body: int | None = None  # for a JSON body that may pass the usual limit
     open_ended: bool = False  # the path's last parameter may hold slashes
     # Returns the fault rules of the scenario that this request selects.
     arms: Callable[[Call], Awaitable[Sequence[FaultRule]]] | None = None

@@ -1,6 +1,5 @@
 """How a request finds its sandbox: by host, by token, or through the built-in proxy."""
 
-import os
 import re
 import socket
 
@@ -8,7 +7,6 @@ import httpx
 import pytest
 
 from mock_computer import MockComputer
-from mock_computer.testing.environment import sdk_variables
 from tests.support import bearer, ok, problem
 from tests.support.sdk import Sdk, Store, raw_request
 
@@ -105,41 +103,3 @@ def test_the_proxy_never_forwards(api_key):
         target.setblocking(False)
         with pytest.raises(BlockingIOError):
             target.accept()
-
-
-@pytest.fixture
-def environment(monkeypatch):
-    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
-        monkeypatch.delenv(name)
-    monkeypatch.setattr("mock_computer.testing.environment.subdomains_resolve", lambda: True)
-    return monkeypatch
-
-
-def test_direct_variables_name_the_localhost_zone(environment):
-    assert sdk_variables("http://127.0.0.1:7463", "pk_1", proxy=False) == {
-        "PINE_SANDBOX_ENDPOINT": "pine.localhost:7463",
-        "PINE_SANDBOX_API_KEY": "pk_1",
-        "PINE_SANDBOX_CONTROL_HOST": "127.0.0.1:7463",
-    }
-
-
-def test_direct_variables_keep_the_data_hosts_from_somebody_elses_proxy(environment):
-    environment.setenv("http_proxy", "http://office.invalid:3128")
-    environment.setenv("no_proxy", "wiki.invalid")
-    variables = sdk_variables("http://127.0.0.1:7463", "pk_1", proxy=False)
-    assert {".localhost", "127.0.0.1", "wiki.invalid"} <= set(variables["NO_PROXY"].split(","))
-    assert "HTTP_PROXY" not in variables
-
-
-def test_proxy_variables_exempt_loopback_but_never_the_zone(environment):
-    environment.setenv("NO_PROXY", "wiki.invalid, .lvh.me,*")
-    variables = sdk_variables("http://127.0.0.1:7463", "pk_1", proxy=True)
-    assert variables["PINE_SANDBOX_ENDPOINT"] == "pine.lvh.me:7463"
-    assert variables["HTTP_PROXY"] == variables["http_proxy"] == "http://127.0.0.1:7463"
-    assert variables["NO_PROXY"] == variables["no_proxy"] == "localhost,127.0.0.1,::1,wiki.invalid"
-
-
-def test_a_server_on_another_machine_needs_proxy_mode(environment):
-    variables = sdk_variables("http://mock:7463", "pk_1")
-    assert variables["HTTP_PROXY"] == "http://mock:7463"
-    assert variables["PINE_SANDBOX_CONTROL_HOST"] == "api.pine.lvh.me:7463"

@@ -25,7 +25,7 @@ def test_the_command_gets_a_project_with_the_given_options(tmp_path):
     assert (done.returncode, typed) == (0, "typed")
     assert names.split() == [
         "HTTP_PROXY",
-        *(f"MOCK_COMPUTER_{name}" for name in ("PROJECT", "TOKEN", "URL")),
+        *(f"MOCK_COMPUTER_{name}" for name in ("COMMAND", "PROJECT", "SCRATCH", "TOKEN", "URL")),
         *(f"PINE_SANDBOX_{name}" for name in ("API_KEY", "CONTROL_HOST", "ENDPOINT")),
     ]
     event = json.loads(result.removeprefix("data: "))
@@ -41,7 +41,7 @@ def test_an_audit_error_fails_a_command_that_passed(own, status):
     assert "[fault: lose_response]" in done.stderr
 
 
-def test_warnings_pass_and_nothing_is_left_behind(tmp_path):
+def test_a_fault_that_never_fired_is_no_pass_and_nothing_is_left_behind(tmp_path):
     command = script("""
         sleep 600 & echo $!
         (set -m; sleep 600 & echo $!)
@@ -49,7 +49,7 @@ def test_warnings_pass_and_nothing_is_left_behind(tmp_path):
         call /sessions/a/exec -d '{"command": "sleep 600 & echo pid $!"}' | grep -o 'pid [0-9]*'
     """)
     done = cli("run", "--fault", LOST_RUN, "--", *command, env={"TMPDIR": str(tmp_path)})
-    assert (done.returncode, "warning unused-fault" in done.stderr) == (0, True)
+    assert (done.returncode, "error unused-fault" in done.stderr) == (2, True)
     first, second, _, third = done.stdout.split()
     all_end([first, second, third])
     assert list(tmp_path.iterdir()) == []
@@ -72,8 +72,34 @@ def test_a_reset_keeps_the_runs_faults_and_record():
     assert (done.returncode, "audit of 3 requests: 1 error, 0 warnings" in done.stderr) == (1, True)
 
 
-def test_a_run_without_a_request_says_that_nothing_was_checked():
-    assert "nothing was checked" in cli("run", "--", "true").stderr
+def test_a_run_without_a_request_is_no_pass():
+    done = cli("run", "--", *script("MOCK_COMPUTER_TOKEN=ct_stale call /sessions; true"))
+    assert done.returncode == 2
+    for told in ("nothing was checked", "cached", "real service", "1 request without a valid"):
+        assert told in done.stderr
+
+
+def test_the_default_credentials_lead_to_the_runs_project():
+    command = script(f"""
+        for key in pk_local pk_unknown; do MOCK_COMPUTER_TOKEN=$key call /v1/locations; done
+        MOCK_COMPUTER_TOKEN=ct_local
+        {BLIND_RETRY}
+    """)
+    done = cli("run", "--fault", LOST_RUN, "--", *command)
+    assert (done.returncode, "audit of 5 requests: 1 error, 0 warnings" in done.stderr) == (1, True)
+
+
+def test_the_command_has_no_real_key_no_real_state_and_no_cached_go_test(tmp_path):
+    command = script("""
+        call /sessions >/dev/null
+        [ "$PINE_API_KEY" = "$PINE_SANDBOX_API_KEY" ] && echo "$GOFLAGS"
+        for folder in "$PINE_COMPUTER_HOME" "$STARTER_DATA_DIR"; do
+          [ "${folder%/*}" = "$MOCK_COMPUTER_SCRATCH" ] && mkdir "$folder" && echo scratch
+        done
+    """)
+    given = {"PINE_API_KEY": "pk_fake", "PINE_COMPUTER_HOME": str(tmp_path), "GOFLAGS": "-mod=mod"}
+    done = cli("run", "--", *command, env=given)
+    assert (done.returncode, done.stdout) == (0, "-mod=mod -count=1\nscratch\nscratch\n")
 
 
 def test_signals_reach_the_command_and_its_death_is_the_status():

@@ -132,7 +132,7 @@ def test_the_machines_settings_for_other_servers_do_not_matter(tmp_path):
         "SSL_CERT_FILE": "/gone.pem",
         "SSL_CERT_DIR": "/gone",
         "MOCK_COMPUTER_API_KEY": "pk_of_another_server",
-        "MOCK_COMPUTER_NO_SHELL": "1",
+        "MOCK_COMPUTER_CLOCK": "manual",
         "PYTHONSAFEPATH": "1",
     }
     output = run_pytest(tmp_path, "--import-mode=importlib", env=settings)

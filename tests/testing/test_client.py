@@ -8,6 +8,8 @@ from mock_computer import AdminError, MockComputer, StartError
 from tests.support import Session, bearer, ok, problem, types
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("server_processes")
 def test_stopping_one_server_leaves_the_others_streams_and_commands_alone():
     with MockComputer() as staying:
         session = Session(staying.project())
@@ -27,6 +29,8 @@ def test_stopping_one_server_leaves_the_others_streams_and_commands_alone():
         assert session.sh(f"kill -0 {job} && echo running") == "running"
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("server_processes")
 def test_a_stopped_server_makes_no_project_until_started_again():
     server = MockComputer()
     with server:
@@ -38,6 +42,8 @@ def test_a_stopped_server_makes_no_project_until_started_again():
         ok(server.project().http.get("/sessions"))
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("server_processes")
 def test_scenario_folders_and_default_options(tmp_path):
     (tmp_path / "mine.yaml").write_text("{steps: [{wait: 90s}], result: {summary: Mine}}")
     with MockComputer(scenarios=str(tmp_path), clock="manual") as server:
@@ -50,6 +56,8 @@ def test_scenario_folders_and_default_options(tmp_path):
         assert ok(session.get("/result"))["summary"] == "Mine"
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("server_processes")
 def test_a_server_that_cannot_start_says_why(tmp_path):
     (tmp_path / "bad.yaml").write_text("stepz: []")
     with pytest.raises(StartError, match=r"bad\.yaml:1.*steps"):
@@ -111,6 +119,8 @@ def test_a_refusal_is_raised_with_its_cause(server, project):
         project.audit()
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("server_processes")
 def test_origins_and_keys_are_read_as_serve_reads_them():
     with MockComputer(allow_origin="http://LOCALHOST:5173/") as server:
         ok(server.project().http.get("/sessions", headers={"Origin": "http://localhost:5173"}))
@@ -118,3 +128,18 @@ def test_origins_and_keys_are_read_as_serve_reads_them():
         MockComputer(allow_origin=["localhost:5173"])
     with pytest.raises(ValueError, match="not empty"):
         MockComputer(api_key="")
+
+
+def test_the_server_has_the_key_from_the_environment_and_none_of_the_tests_patches(
+    server_processes, monkeypatch, tmp_path
+):
+    monkeypatch.setenv("MOCK_COMPUTER_API_KEY", "pk_fake")
+    monkeypatch.setattr("mock_computer.domain.ids.random", None)
+    with MockComputer(data_dir=tmp_path, no_shell=True, gaps=False, pace="2s") as server:
+        with MockComputer.connect(server.url) as joined:
+            http = joined.project().http
+            problem(http.get("/__mock/projects"), 401, "unauthorized")
+            problem(http.get("/sessions", headers=bearer("ct_local")), 401, "unauthorized")
+            options = ok(http.get("/__mock/projects/default", headers=bearer("pk_fake")))["options"]
+        assert (options["gaps"], options["pace"]) == (False, "2s")
+    assert list(tmp_path.iterdir())

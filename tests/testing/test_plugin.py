@@ -6,7 +6,9 @@ import subprocess
 
 import pytest
 
+from mock_computer import MockComputer
 from tests.support import CLEAN_ENV, ROOT, cli
+from tests.support.background import observers_from_now
 from tests.support.nested_pytest import ONLY_NAMED_PLUGINS, PYTEST
 
 PRELUDE = """
@@ -91,7 +93,7 @@ def test_what_fails_a_test_and_what_its_report_shows(suite):
             retry_blindly(mock_computer)
 
         def test_warned(mock_computer):
-            mock_computer.fault("exec", "hang")
+            mock_computer.fault("exec", "hang", times="always")
 
         def test_stuck(mock_computer):
             mock_computer.fault("agent.steer", "hang")
@@ -117,6 +119,7 @@ def test_what_fails_a_test_and_what_its_report_shows(suite):
     story = '/agent/run 202.*step "Mine".*409 task-not-ready.*waiting for .*approval.*unused-fault'
     assert re.search(story, report_of("test_stuck", output), re.DOTALL)
     assert re.search("result completed.*\n.*DELETE /sessions/a", report_of("test_tidy", output))
+    assert re.search(r"(?s)mock-computer warnings.*unused-fault.*In \S+::test_warned", output)
     assert "`seed`" in report_of("test_misspelled", output)
 
 
@@ -206,3 +209,188 @@ def test_a_mistake_in_a_fixtures_cleanup_is_an_error(suite):
     """).run(*PYTEST)
     result.assert_outcomes(passed=1, errors=1)
     result.stdout.fnmatch_lines(["error secret-in-text*"])
+
+
+def test_nothing_that_a_test_does_escapes_the_audit(suite, monkeypatch):
+    monkeypatch.setenv("PINE_API_KEY", "pk_fake")
+    nested = suite("""
+        import os
+
+        def test_unused_fault(mock_computer):
+            mock_computer.fault("exec", "hang")
+
+        def test_cleared_fault(mock_computer):
+            mock_computer.fault("exec", "hang")
+            mock_computer.clear_faults()
+
+        def test_skipped_before_its_fault(mock_computer):
+            mock_computer.fault("exec", "hang")
+            pytest.skip()
+
+        @pytest.fixture
+        def cleanup(mock_computer):
+            yield
+            mock_computer.http.get("/sessions")
+
+        def test_fault_for_the_cleanup(mock_computer, cleanup):
+            mock_computer.fault("sessions.list", "error", status=503)
+
+        def test_deleted(mock_computer):
+            retry_blindly(mock_computer)
+            mock_computer.delete()
+
+        def test_reset(mock_computer):
+            retry_blindly(mock_computer)
+            mock_computer.http.post(f"/__mock/projects/{mock_computer.id}/reset")
+
+        def test_local_token(mock_computer):
+            mock_computer.http.headers["authorization"] = "Bearer ct_local"
+            retry_blindly(mock_computer)
+
+        def test_settings(mock_computer):
+            assert os.environ["PINE_API_KEY"] == mock_computer.api_key
+            start(mock_computer)
+            refusal = mock_computer.http.post("/sessions/a/exec", json={"command": "true"})
+            assert "--no-shell" in refusal.text
+
+        def test_without_the_fixture():
+            assert os.environ["PINE_API_KEY"] == "pk_fake"
+    """)
+    result = nested.run(*PYTEST, "-o", "mock_computer_no_shell=true")
+    result.assert_outcomes(passed=5, skipped=1, failed=3, errors=1)
+    result.stdout.fnmatch_lines(["*teardown of test_unused_fault*", "error unused-fault*"])
+    for name in ("test_deleted", "test_reset", "test_local_token"):
+        assert "error blind-run-retry" in report_of(name, result.stdout.str())
+
+
+def reports_of(nested, *flags):
+    """Runs the suite on a running server, as under `explore`. Gives each test's report."""
+    with MockComputer(nested.path / "plays") as server, pytest.MonkeyPatch.context() as patch:
+        observers = observers_from_now(server)
+        patch.setenv("MOCK_COMPUTER_URL", server.url)
+        patch.setenv("MOCK_COMPUTER_EXPLORING", "1")
+        nested.run(*PYTEST, *flags)
+    return {each.project_name.rpartition("::test_")[2]: each.test_report for each in observers}
+
+
+def test_the_verdict_is_the_worst_that_pytest_reports(suite):
+    nested = suite("""
+        import unittest
+
+        @pytest.mark.usefixtures("mock_computer")
+        class Case(unittest.TestCase):
+            def test_unittest(self):
+                self.assertEqual("refused", "done")
+
+            def test_unittest_error(self):
+                raise KeyError("id")
+
+        @pytest.fixture
+        def broken_cleanup():
+            yield
+            raise OSError("cleanup")
+
+        def test_teardown(broken_cleanup, mock_computer): pass
+        def test_passes(mock_computer): pass
+        def test_skips(mock_computer): pytest.skip()
+        def test_audited(mock_computer): retry_blindly(mock_computer)
+
+        def test_soft(mock_computer): pass
+
+        def test_deletes(mock_computer):
+            mock_computer.delete()
+            assert False
+
+        def test_subtest(mock_computer, subtests):
+            for wanted in ("done", "refused"):
+                with subtests.test():
+                    assert wanted == "refused"
+    """)
+    nested.makeconftest("""
+        import pytest
+
+        @pytest.hookimpl(wrapper=True)
+        def pytest_runtest_makereport(item, call):  # as plugins for soft assertions do
+            report = yield
+            if (item.name, call.when) == ("test_soft", "call"):
+                report.outcome, report.longrepr = "failed", "2 checks failed"
+            return report
+    """)
+    reports = reports_of(nested)
+    has_subtests = pytest.version_tuple >= (9,)
+    assert reports.pop("subtest").outcome == ("failed" if has_subtests else "error")
+    assert {name: (report.outcome, report.error) for name, report in reports.items()} == {
+        "unittest": ("failed", "AssertionError: 'refused' != 'done'"),
+        "unittest_error": ("error", "KeyError: 'id'"),
+        "teardown": ("error", "OSError: cleanup"),
+        "passes": ("passed", None),
+        "skips": ("skipped", None),
+        "audited": ("passed", None),
+        "soft": ("failed", "2 checks failed"),
+        "deletes": ("failed", "assert False"),
+    }
+
+
+@pytest.mark.parametrize(
+    "capture", ["fd", *(pytest.param(c, marks=pytest.mark.slow) for c in ("no", "sys", "tee-sys"))]
+)
+def test_what_a_test_prints_is_reported_once_or_said_to_be_hidden(suite, capture):
+    nested = suite("""
+        import io, logging, os, subprocess, sys
+        from click.testing import CliRunner
+        import click
+
+        def test_print(mock_computer): print("said")
+        def test_descriptor(mock_computer): os.write(1, b"said\\n")
+        def test_child(mock_computer): subprocess.run(["echo", "said"])
+        def test_piped(mock_computer): subprocess.check_output(["echo", "said"])
+        def test_unread_capsys(mock_computer, capsys): print("said")
+
+        def test_capsys(mock_computer, capsys):
+            print("said")
+            assert capsys.readouterr().out == "said\\n"
+
+        def test_capfd(mock_computer, capfdbinary):
+            os.write(1, b"said\\n")
+            capfdbinary.readouterr()
+
+        def test_redirected(mock_computer):
+            with contextlib.redirect_stdout(io.StringIO()):
+                print("said")
+
+        def test_click(mock_computer):
+            assert CliRunner().invoke(click.command()(lambda: print("said"))).output == "said\\n"
+
+        def test_long(mock_computer): print("é" * 2_000_000)
+
+        def test_stderr(mock_computer):
+            print("warned", file=sys.stderr)
+            logging.getLogger("client").warning("logged")
+
+        def test_too_long(mock_computer): print("x" * 5_000_000)
+        def test_dropped(mock_computer): subprocess.run(["echo"], stdout=subprocess.DEVNULL)
+
+        def test_silenced(mock_computer):
+            with open(os.devnull, "w") as nowhere, contextlib.redirect_stdout(nowhere):
+                print("said")
+
+        def test_mocked(mock_computer, monkeypatch):
+            monkeypatch.setattr("builtins.print", len)
+    """)
+    reports = reports_of(nested, f"--capture={capture}")
+    assert len(reports.pop("long").output) == 2_000_001
+    assert re.fullmatch(r"warned\n.*logged", reports.pop("stderr").stderr)
+    causes = {"too_long": "MiB", "dropped": "child", "silenced": "sys.stdout", "mocked": "`print`"}
+    for name, cause in causes.items():
+        report = reports.pop(name)
+        assert (report.output, cause in report.output_hidden) == (None, True)
+    assert len(reports) == 9
+    assert {name: r.output for name, r in reports.items()} == dict.fromkeys(reports, "said\n")
+
+
+@pytest.mark.slow
+def test_a_running_server_that_lacks_what_the_suite_asks_for_is_refused(suite, server, monkeypatch):
+    monkeypatch.setenv("MOCK_COMPUTER_URL", server.url)
+    result = suite("def test_it(mock_computer): pass").run(*PYTEST)
+    result.assert_outcomes(errors=1)
+    result.stdout.fnmatch_lines(["*started with `--scenarios=*plays`*"])

@@ -3,49 +3,52 @@ import re
 import shutil
 import subprocess
 
+import httpx
 import psutil
 import pytest
 
 from mock_computer import MockComputer
-from mock_computer.observers import observer_of
 from mock_computer.testing.client import Project
 from mock_computer.testing.turn import Turn
 from tests.support import ROOT, all_end, ok
+from tests.support.background import observers_from_now
 
 NODE = ["node", "--import", "tsx"]
 TIMELINE = "The project's timeline:\n#1   POST /sessions 201"
+WARNED = r"(?s)mock-computer warnings:.*warning unused-fault.*In \S+ > is warned"
 FAILING = ["asserts", "throws", "times out", "waits in vain"]
-AUDITED = ["resends blindly", "resends in its cleanup"]
+AUDITED = ["resends blindly", "resends in its cleanup", "deletes its project"]
+UNUSED = "arms a fault in vain"
 VERDICTS = [
     ("passes", "passed"),
     ("asserts", "failed"),
     ("throws", "error"),
     ("times out", "error"),
     ("waits in vain", "error"),
-    *((name, "passed") for name in [*AUDITED, "unaudited > is spared"]),
+    *((name, "passed") for name in [*AUDITED, UNUSED]),
+    ("skips", "skipped"),
+    ("unaudited > is spared", "passed"),
+    ("is warned", "passed"),
 ]
 
 
 @pytest.fixture
-def joined(node, monkeypatch):
-    """Gives the tests a server. Calling it tells each test's verdict, once no project is left."""
-    observers = {}
+def joined(node):
+    """Gives the tests a server. Calling it gives each test's report, once no project is left."""
 
-    def noting(call):
-        return observers.setdefault(call.project.id, observer_of(call))
+    def reports():
+        left = ok(httpx.get(f"{server.url}/__mock/projects", trust_env=False))["projects"]
+        assert [each["id"] for each in left] == ["default"]
+        return [(o.project_name.partition(" > ")[2], o.test_report) for o in observers]
 
-    def verdicts():
-        mine = server.project()
-        left = ok(mine.http.get("/__mock/projects"))["projects"]
-        assert {each["id"] for each in left} == {"default", mine.id}
-        return [
-            (o.project_name, o.test_report.outcome) for o in observers.values() if o.test_report
-        ]
-
-    monkeypatch.setattr("mock_computer.admin.projects.observer_of", noting)
     with MockComputer() as server:
+        observers = observers_from_now(server)
         node.env["MOCK_COMPUTER_URL"] = server.url
-        yield verdicts
+        yield reports
+
+
+def outcomes(reports):
+    return [(name, report.outcome) for name, report in reports]
 
 
 def test_it_passes_the_compiler_and_the_linter(node):
@@ -69,20 +72,23 @@ def test_it_has_what_python_has(printed, project, session):
 
 
 def test_vitest_reports_each_ending_and_explains_each_failure(node, joined):
-    node.run("vitest", "run", "endings.test.ts", "--reporter=json", "--outputFile=report.json")
+    done = node.run("vitest", "run", "endings.test", "--reporter=json", "--outputFile=report.json")
+    assert re.search(WARNED, done.stdout), done.stdout
     of_vitest = [
         ("misses a snapshot", "failed"),
+        ("asserts softly", "failed"),
         ("fails as expected", "passed"),
         ("passes when retried", "failed"),
         ("passes when retried", "passed"),
     ]
-    assert joined() == [(f"endings.test.ts > {name}", v) for name, v in VERDICTS + of_vitest]
+    assert outcomes(joined()) == VERDICTS + of_vitest
+    assert dict(joined())["asserts"].error.startswith("AssertionError: expected '$& one'")
     tests = json.loads((node.folder / "report.json").read_text())["testResults"][0]
     results = {test["title"]: test for test in tests["assertionResults"]}
     failed = {name: r["failureMessages"] for name, r in results.items() if r["status"] == "failed"}
-    assert (len(results), list(failed)) == (12, [*FAILING, *AUDITED, "misses a snapshot"])
+    assert list(failed) == [*FAILING, *AUDITED, UNUSED, "misses a snapshot", "asserts softly"]
     for name, [message] in failed.items():
-        assert message.count(TIMELINE) == 1, message
+        assert message.count(TIMELINE) == (name != "deletes its project"), message
         assert ("error blind-run-retry (session main" in message) == (name in AUDITED)
         assert "mock-computer.ts" not in message
     assert "expected '$& one' to be 'two'" in failed["asserts"][0]
@@ -90,10 +96,13 @@ def test_vitest_reports_each_ending_and_explains_each_failure(node, joined):
 
 def test_node_test_reports_each_ending_and_explains_each_failure(node, joined):
     output = node.run(*NODE, "--test", "--test-reporter=spec", "endings.node.ts").stdout
-    assert joined() == [(f"endings.node.ts > {name}", verdict) for name, verdict in VERDICTS]
+    assert re.search(WARNED, output), output
+    of_node = [("has a failed subtest", "failed"), ("has a failed hook", "error")]
+    assert outcomes(joined()) == VERDICTS + of_node
     _, *parts = re.split(r"(?m)^ *([✔✖]) (.*) \(.*ms\)$", output.partition("failing tests:")[0])
     marks, names, texts = parts[::3], parts[1::3], parts[2::3]
-    assert [n for n, mark in zip(names, marks, strict=True) if mark == "✖"] == FAILING + AUDITED
+    failed = [name for name, mark in zip(names, marks, strict=True) if mark == "✖"]
+    assert failed == [*FAILING, *AUDITED, UNUSED, "inner", *dict(of_node)]
     assert {"passes", "is spared"} < set(names)
     # Newer versions tell of an error only at the end.
     assert output.count("POST /sessions 201") >= len(FAILING + AUDITED)
@@ -172,7 +181,7 @@ def test_folders_for_a_server_that_takes_none_are_refused(node, joined):
         'import { vitestFixtures } from "./mock-computer.js";\n'
         'await vitestFixtures({ scenarios: "." });'
     )
-    assert "Give `scenarios` where it is started" in node.run("vitest", "run", "folders").stdout
+    assert "started with `--scenarios=" in node.run("vitest", "run", "folders").stdout
 
 
 @pytest.mark.parametrize("runner", ["vitest", "node:test"])
@@ -196,20 +205,21 @@ def test_explore_finds_a_bug_planted_in_the_example(node, printed, runner):
 
 
 @pytest.mark.parametrize(
-    ("command", "tests"),
-    [(["vitest", "run", "printing"], 7), ([*NODE, "--test", "printing.node.ts"], 3)],
+    ("command", "seen", "hidden"),
+    [
+        (["vitest", "run", "printing"], 9, ["overlaps 1", "overlaps 2", "replaces", "inherits"]),
+        ([*NODE, "--test", "printing.node.ts"], 2, []),
+    ],
     ids=["vitest", "node:test"],
 )
-def test_explore_hears_what_a_test_prints(node, command, tests):
-    flags = ["--only=agent.run", "--family=network", "--json=report.json"]
-    done = node.run("mock-computer", "explore", *flags, "--", *command)
-    assert done.returncode == 1, done.stdout
-    report = json.loads((node.folder / "report.json").read_text())
-    lost = [case for case in report["cases"] if case["id"].endswith("lose_request")]
-    accused = [(case["id"], case["harms"]) for case in lost if case["outcome"] != "survived"]
-    assert [("says nothing" in case, harms) for case, harms in accused] == [
-        (True, ["false-success"])
-    ]
-    assert len(lost) == tests
-    assert re.search(r"can't see what .* silences the log", done.stdout)
-    assert not re.search(r"can't see what .* logs", done.stdout)
+def test_what_a_test_prints_is_reported_once_or_said_to_be_hidden(
+    node, joined, command, seen, hidden
+):
+    node.passes(*command, env={"MOCK_COMPUTER_EXPLORING": "1"})
+    reports = dict(joined())
+    quiet = reports.pop("only warns")
+    assert (quiet.output, quiet.stderr) == ("", "said\n")
+    for report in map(reports.pop, hidden):
+        assert (report.output, bool(report.output_hidden)) == (None, True)
+    assert {name: r.output for name, r in reports.items()} == dict.fromkeys(reports, "said\n")
+    assert len(reports) == seen

@@ -1,24 +1,32 @@
 from collections.abc import Iterator
 
 from mock_computer.audit.rule import AuditRule
-from mock_computer.faults.armed import ArmedFault
+from mock_computer.faults.armed import ArmedFault, ArmedFaults
 from mock_computer.findings import Finding
 from mock_computer.history.project import History
 
 
 class UnusedFault(AuditRule):
+    """A warning, because the fault may still fire. It becomes an error once a test has passed."""
+
     name = "unused-fault"
 
     def so_far(self, history: History) -> Iterator[Finding]:
-        for armed in history.faults.all:
-            if not (armed.fired or armed.owner):
-                rule = armed.rule
-                yield self.finding(
-                    f"The `{rule.effect}` fault on `{rule.operation}` never fired, so the handling "
-                    "that it was meant to test is untested.",
-                    _why(armed),
-                    rule.session,
-                )
+        return map(self.about, unused_in(history.faults))
+
+    def about(self, armed: ArmedFault) -> Finding:
+        rule = armed.rule
+        return self.finding(
+            f"The `{rule.effect}` fault on `{rule.operation}` never fired, so the client's "
+            "handling of it was not tested.",
+            _why(armed),
+            rule.session,
+        )
+
+
+def unused_in(faults: ArmedFaults) -> list[ArmedFault]:
+    """A scenario's own rules don't count."""
+    return [armed for armed in faults.all if not (armed.fired or armed.owner)]
 
 
 def _why(armed: ArmedFault) -> str:

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
-import { createSession, forever, resendBlindly } from "./endings.js";
+import { armInVain, createSession, deleteAfterMistake, forever, resendBlindly } from "./endings.js";
 import { nodeTestFixture } from "./mock-computer.js";
 
 const withProject = nodeTestFixture();
@@ -51,6 +51,37 @@ void test(
   }),
 );
 
+void test("deletes its project", withProject(deleteAfterMistake));
+
+void test(
+  "arms a fault in vain",
+  withProject((project) => armInVain(project)),
+);
+
+void test(
+  "skips",
+  withProject((_, t) => {
+    t.skip();
+  }),
+);
+
 void describe("unaudited", () => {
   void test("is spared", withProject({ audit: false }, resendBlindly));
 });
+
+void test(
+  "is warned",
+  withProject((project) => armInVain(project, "always")),
+);
+
+void test(
+  "has a failed subtest",
+  withProject((_, t) => t.test("inner", () => assert.fail())),
+);
+
+void test(
+  "has a failed hook",
+  withProject((_, t) => {
+    t.after(() => JSON.parse("{") as undefined);
+  }),
+);

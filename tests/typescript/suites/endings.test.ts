@@ -1,7 +1,7 @@
 // Each way in which a test can end. Many fail on purpose.
 
 import { test as base, describe, expect } from "vitest";
-import { createSession, forever, resendBlindly } from "./endings.js";
+import { armInVain, createSession, deleteAfterMistake, forever, resendBlindly } from "./endings.js";
 import { type Fixtures, vitestFixtures } from "./mock-computer.js";
 
 const test = base.extend<Fixtures>(await vitestFixtures());
@@ -38,6 +38,10 @@ test("resends in its cleanup", ({ mockComputer, onTestFinished }) => {
   onTestFinished(() => resendBlindly(mockComputer));
 });
 
+test("deletes its project", ({ mockComputer }) => deleteAfterMistake(mockComputer));
+
+test("arms a fault in vain", ({ mockComputer }) => armInVain(mockComputer));
+
 test("skips", async ({ mockComputer, skip }) => {
   await resendBlindly(mockComputer);
   skip();
@@ -51,9 +55,16 @@ describe("unaudited", () => {
   });
 });
 
+test("is warned", ({ mockComputer }) => armInVain(mockComputer, "always"));
+
 test("misses a snapshot", async ({ mockComputer }) => {
   await createSession(mockComputer);
   expect(1).toMatchInlineSnapshot(`2`);
+});
+
+test("asserts softly", async ({ mockComputer }) => {
+  await createSession(mockComputer);
+  expect.soft(1).toBe(2);
 });
 
 test.fails("fails as expected", async ({ mockComputer }) => {

@@ -14,3 +14,13 @@ export async function resendBlindly(project: Project) {
 }
 
 export const forever = () => new Promise<never>(() => undefined);
+
+export async function deleteAfterMistake(project: Project) {
+  await resendBlindly(project);
+  await project.delete();
+}
+
+export async function armInVain(project: Project, times: number | "always" = 1) {
+  await createSession(project);
+  await project.fault("exec", "hang", { times });
+}

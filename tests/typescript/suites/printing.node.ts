@@ -1,28 +1,29 @@
-// For `explore`, which must accuse only the test that says nothing.
+// Ways in which a test prints "said".
 
 import { test } from "node:test";
 import { nodeTestFixture } from "./mock-computer.js";
-import { tryToPay } from "./printing.js";
 
 const withProject = nodeTestFixture();
-const log = (text: string) => {
-  console.log(text);
-};
 
 void test(
   "logs",
-  withProject((project) => tryToPay(project, log)),
-);
-
-void test(
-  "silences the log",
-  withProject((project, t) => {
-    t.mock.method(console, "log", () => undefined);
-    return tryToPay(project, log);
+  withProject(async (project) => {
+    await project.audit(); // meanwhile, the test runner writes its own messages
+    console.log("said");
   }),
 );
 
 void test(
-  "says nothing",
-  withProject((project) => tryToPay(project, String)),
+  "silences the log",
+  withProject((_, t) => {
+    t.mock.method(console, "log", () => undefined);
+    console.log("said");
+  }),
+);
+
+void test(
+  "only warns",
+  withProject(() => {
+    console.warn("said");
+  }),
 );

@@ -1,22 +1,52 @@
-// For `explore`, which must accuse only the test that says nothing.
+// Ways in which a test prints "said".
 
+import { execFile, execFileSync } from "node:child_process";
+import { writeSync } from "node:fs";
+import { setTimeout } from "node:timers/promises";
+import { promisify } from "node:util";
 import { test as base, beforeEach, describe, expect, vi } from "vitest";
 import { type Fixtures, vitestFixtures } from "./mock-computer.js";
-import { tryToPay } from "./printing.js";
 
 const test = base.extend<Fixtures>(await vitestFixtures());
-const log = (text: string) => {
-  console.log(text);
+const log = () => {
+  console.log("said");
 };
 
-test("logs", ({ mockComputer }) => tryToPay(mockComputer, log));
+function printing(name: string, print: () => unknown) {
+  test(name, async ({ mockComputer }) => {
+    await print();
+    await mockComputer.audit();
+  });
+}
 
-test("writes", ({ mockComputer }) => tryToPay(mockComputer, (text) => process.stdout.write(text)));
+printing("logs", log);
+printing("writes", () => process.stdout.write("said\n"));
+printing("writes bytes", () => process.stdout.write(Buffer.from("said\n")));
+printing("writes to the descriptor", () => writeSync(1, "said\n"));
+printing("has a child", () => promisify(execFile)("echo", ["said"]));
+printing("waits for a child", () => execFileSync("echo", ["said"]));
+printing("inherits", () => execFileSync("echo", ["said"], { stdio: "inherit" }));
 
-test("silences the log", async ({ mockComputer }) => {
+printing("silences the log", async () => {
   const spy = vi.spyOn(console, "log").mockReturnValue();
-  await tryToPay(mockComputer, log);
+  await setTimeout(5);
+  log();
   spy.mockRestore();
+});
+
+printing("watches the log", async () => {
+  const spy = vi.spyOn(console, "log");
+  log();
+  await setTimeout(5);
+  expect(console.log).toHaveBeenCalledOnce();
+  spy.mockRestore();
+});
+
+printing("replaces", async () => {
+  const original = console.log;
+  console.log = () => undefined;
+  await setTimeout(5);
+  console.log = original;
 });
 
 describe("with an earlier spy", () => {
@@ -27,13 +57,18 @@ describe("with an earlier spy", () => {
     };
   });
 
-  test("asks it", async ({ mockComputer }) => {
-    log("Paying");
-    await tryToPay(mockComputer, log);
-    expect(console.log).toHaveBeenCalledWith("Paying");
+  printing("asks it", () => {
+    log();
+    expect(console.log).toHaveBeenCalledWith("said");
   });
 });
 
-test.concurrent.for([1, 2])("overlaps %i", (_, { mockComputer }) => tryToPay(mockComputer, log));
+let arrived = 0;
+test.concurrent.for([1, 2])("overlaps %i", async (_, { mockComputer }) => {
+  arrived++;
+  while (arrived < 2) await mockComputer.audit();
+});
 
-test("says nothing", ({ mockComputer }) => tryToPay(mockComputer, String));
+printing("only warns", () => {
+  console.warn("said");
+});

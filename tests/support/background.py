@@ -1,4 +1,7 @@
-"""A server on a thread and an event loop of its own, so that any number fit in one process."""
+"""A server on a thread of the tests' own process, in place of MockComputer's child process.
+
+It starts far sooner, and a test can patch its insides and read its log.
+"""
 
 import asyncio
 import atexit
@@ -7,7 +10,6 @@ from concurrent.futures import Future
 
 import uvloop
 
-from mock_computer.runtime.descriptors import fill_standard_streams
 from mock_computer.server import Running, running
 from mock_computer.settings import Settings
 
@@ -15,7 +17,6 @@ from mock_computer.settings import Settings
 class BackgroundServer:
     def __init__(self, settings: Settings) -> None:
         """Returns once it listens. Raises StartError."""
-        fill_standard_streams()
         self._started: Future[Running] = Future()
         self._stopping: Future[None] = Future()
         self._thread = threading.Thread(
@@ -29,6 +30,10 @@ class BackgroundServer:
             self.stop()
             raise
         self.url = started.url
+        self.api_key = started.world.api_key
+
+    def take_output(self):
+        return ""  # its log goes to `logging`
 
     def stop(self) -> None:
         atexit.unregister(self.stop)
@@ -45,3 +50,12 @@ class BackgroundServer:
             if self._started.done():
                 raise
             self._started.set_exception(error)
+
+
+def observers_from_now(server):
+    """A list that gets the observer of each project that this MockComputer opens."""
+    running, observers = server._server._started.result(), []
+    running.world.project_opened.connect(
+        lambda p: observers.append(running.observers.by_project[p])
+    )
+    return observers
