@@ -8,7 +8,7 @@ from starlette.types import Send
 
 from mock_computer.audit.auditor import Audit, rules
 from mock_computer.audit.reviews import Reviews
-from mock_computer.domain.project import Project
+from mock_computer.domain.project import ProjectState
 from mock_computer.domain.sandbox import Sandbox
 from mock_computer.domain.session import Session
 from mock_computer.domain.signals import Signal
@@ -120,7 +120,7 @@ class Observers:
         rules()  # imports them now, because an import can fail in the middle of a request
         world = services.machine.world
         self.renderers = renderers  # Pine's spelling of events
-        self.by_project: dict[Project, Observer] = {}
+        self.by_project: dict[ProjectState, Observer] = {}
         # Of the requests whose credential, if they have one, leads to no project.
         self.unattributed = Observer(renderers, UNKNOWN_PROJECT)
         self.reviews = Reviews(world, self.by_project)
@@ -173,11 +173,11 @@ class Observers:
     def _recorder(self, session: Session) -> Recorder:
         return self.by_project[session.project].recorder
 
-    def _open_project(self, project: Project) -> None:
+    def _open_project(self, project: ProjectState) -> None:
         observer = self.by_project[project] = Observer(self.renderers, project.id)
         observer.recorder.take_stock(project)
 
-    def _close_project(self, project: Project) -> None:
+    def _close_project(self, project: ProjectState) -> None:
         observer = self.by_project.pop(project)
         observer.close()
         self._archive.add(observer)

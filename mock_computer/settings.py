@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from mock_computer.domain.options import ProjectOptions
+from mock_computer.domain.options import ProjectConfig
 from mock_computer.start_error import StartError
 
 _SHELL_SETTINGS = ("no_shell", "isolate", "unconfined")
@@ -28,7 +28,7 @@ class Settings:
     takes_scenario_folders: bool = False
     for_tests: bool = False
     proxy: bool | None = None  # whether a project's variables use proxy mode. None: where needed.
-    options: ProjectOptions = field(default_factory=ProjectOptions)
+    options: ProjectConfig = field(default_factory=ProjectConfig)
 
 
 def as_flags(settings: Settings) -> Iterator[str]:

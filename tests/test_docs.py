@@ -11,7 +11,7 @@ from mock_computer import MockComputer
 from mock_computer.cli.explore import explore
 from mock_computer.cli.serve import serve
 from mock_computer.dispatch import ROUTER
-from mock_computer.domain.options import ProjectOptions
+from mock_computer.domain.options import ProjectConfig
 from mock_computer.explore.judging.harm import harms
 from mock_computer.explore.planning.kinds import KINDS
 from tests.support import CLEAN_ENV, ROOT
@@ -58,7 +58,7 @@ def test_every_flag_option_and_admin_route_is_documented():
     assert [
         flag for option in serve.params for flag in option.opts if f"`{flag}" not in server
     ] == []
-    assert [name for name in ProjectOptions.model_fields if f"| `{name}` |" not in admin] == []
+    assert [name for name in ProjectConfig.model_fields if f"| `{name}` |" not in admin] == []
     routes = (o.path for o in ROUTER.operations if o.documented and o.name.startswith("admin."))
     assert [path for path in routes if "/" + path.rpartition("/")[2] + "`" not in admin] == []
 
@@ -79,6 +79,6 @@ def test_links_lead_somewhere(page):
 def test_every_harm_has_a_page_and_every_kind_and_flag_of_explore_is_named():
     page = (ROOT / "docs/explore.md").read_text()
     assert [name for name in harms() if f"(harms/{name}.md)" not in page] == []
-    own = ("--scenarios", *(f"--{name.replace('_', '-')}" for name in ProjectOptions.model_fields))
+    own = ("--scenarios", *(f"--{name.replace('_', '-')}" for name in ProjectConfig.model_fields))
     flags = [flag for option in explore.params for flag in option.opts if flag.startswith("--")]
     assert [name for name in (*KINDS, *flags) if f"`{name}" not in page and name not in own] == []

@@ -8,8 +8,8 @@ from typing_extensions import TypeAliasType, TypedDict
 
 from mock_computer import __version__
 from mock_computer.admin.variables import project_variables
-from mock_computer.domain.options import ProjectOptions as Options
-from mock_computer.domain.project import Project
+from mock_computer.domain.options import ProjectConfig
+from mock_computer.domain.project import ProjectState
 from mock_computer.domain.world import DEFAULT_PROJECT
 from mock_computer.observers import Observers, observer_of
 from mock_computer.web.call import Call
@@ -20,7 +20,7 @@ routes = Routes("/__mock", ADMIN)
 OptionsInForce = TypeAliasType("OptionsInForce", dict[str, Any])  # `web/schemas.py` details it
 
 
-class ProjectOptions(Options, defer_build=True):
+class ProjectOptions(ProjectConfig, defer_build=True):
     """A project's options, and its name."""
 
     name: str = Field(
@@ -28,9 +28,9 @@ class ProjectOptions(Options, defer_build=True):
     )
 
     @property
-    def options(self) -> Options:
+    def options(self) -> ProjectConfig:
         given = {name: getattr(self, name) for name in self.model_fields_set - {"name"}}
-        return Options().model_copy(update=given)
+        return ProjectConfig().model_copy(update=given)
 
 
 class ServerHealth(TypedDict):
@@ -63,7 +63,7 @@ class Projects(TypedDict):
     projects: list[ProjectInfo]
 
 
-def _describe(call: Call, project: Project) -> ProjectInfo:
+def _describe(call: Call, project: ProjectState) -> ProjectInfo:
     port = call.port or 80
     info = ProjectInfo(
         id=project.id,
@@ -81,7 +81,7 @@ def _describe(call: Call, project: Project) -> ProjectInfo:
     return info
 
 
-def _named(call: Call, project: Project, name: str) -> ProjectInfo:
+def _named(call: Call, project: ProjectState, name: str) -> ProjectInfo:
     Observers.of(call).reviews.begin(project, name)
     return _describe(call, project)
 

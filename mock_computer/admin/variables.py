@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from mock_computer.domain.project import Project
+from mock_computer.domain.project import ProjectState
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _LOOKUP_SECONDS = 1
@@ -33,7 +33,7 @@ def subdomains_resolve() -> bool:
 
 
 def project_variables(
-    url: str, project: Project, folder: Path, *, proxy: bool | None
+    url: str, project: ProjectState, folder: Path, *, proxy: bool | None
 ) -> dict[str, str]:
     return {
         "MOCK_COMPUTER_URL": url,

@@ -1,4 +1,4 @@
-"""From a request's host and credential to the project, sandbox and session that it addresses."""
+"""Finds the project, sandbox and session that a request addresses, and checks its credential."""
 
 from mock_computer.api import tokens
 from mock_computer.domain.problems import Problem, UntypedProblem
@@ -13,7 +13,7 @@ _CONFIRM_STOP = "Attach the Computer again only after `GET /sandboxes/{id}` conf
 
 
 def attribute(call: Call) -> None:
-    """Notes whose request this is, if any credential tells, so that a mistake gets journaled."""
+    """Attributes the request to a project by any credential, so that a mistake is journaled."""
     world = call.world
     if owner := _token_owner(call):
         call.project = _sandbox_of(owner).parent
@@ -30,7 +30,9 @@ def enter(call: Call, sandbox: Sandbox) -> None:
     if sandbox.state == "pending":
         raise Problem("sandbox-not-ready", "This sandbox is starting. Wait until it is `Running`.")
     if sandbox.state == "failed":
-        raise Problem("sandbox-not-found", "This sandbox has failed. Delete it, and start anew.")
+        raise Problem(
+            "sandbox-not-found", "This sandbox has failed. Delete it, and create a new one."
+        )
     if sandbox.state in STOPPED:
         raise Problem("computer-stopped", f"This Computer is stopping. {_CONFIRM_STOP}")
     if sandbox.state == "paused":
@@ -95,9 +97,12 @@ def _unauthorized(call: Call, sandbox: Sandbox | None) -> Problem:
     if sandbox and sandbox.tokens_rejected:
         detail = f"This sandbox rejects its tokens. Stop the sandbox. {_CONFIRM_STOP}"
     elif call.bearer.startswith("pk_"):
-        detail = f"An API key is for the portal's routes. Here, send {wanted}."
+        detail = f"API keys work only on the portal's routes. On this route, send {wanted}."
     else:
-        detail = f"Send {wanted}, in `Authorization: Bearer` or `X-Pine-Auth`."
+        detail = (
+            "The token is missing or invalid. "
+            f"Send {wanted}, in `Authorization: Bearer` or `X-Pine-Auth`."
+        )
     return Problem("unauthorized", detail)
 
 
@@ -114,9 +119,16 @@ def _check_token(call: Call, *, computer_only: bool) -> None:
         call.agent_session = session
     if isinstance(owner, Session):
         if computer_only:
-            raise Problem("forbidden", "This route takes the Computer's `ct_` token, not a `ps_`.")
+            raise Problem(
+                "forbidden",
+                "This route needs the Computer's `ct_` token, not a session's `ps_` token.",
+            )
         if owner is not session:
-            raise Problem("forbidden", "This `ps_` token is another session's. Use that one's own.")
+            raise Problem(
+                "forbidden",
+                "This `ps_` token belongs to another session. "
+                "Use the token of the session in the path.",
+            )
     _check_generation(call)
     _check_lease(call)
     if name is not None:
@@ -132,14 +144,21 @@ def _check_host(call: Call) -> None:
 def _check_api_key(call: Call) -> None:
     if (project := call.world.project_for_key(call.bearer)) is None:
         attribute(call)
-        raise Problem("unauthorized", "Send a project's API key as `Authorization: Bearer`.")
+        raise Problem(
+            "unauthorized",
+            "The API key is missing or invalid. "
+            "Send a project's API key as `Authorization: Bearer`.",
+        )
     call.project = project
 
 
 def _check_control_token(call: Call) -> None:
     if (verified := tokens.verify(call.world, call.bearer, "control")) is None:
         attribute(call)
-        detail = "Send a fresh token from `POST /v1/control-token` as `Authorization: Bearer`."
+        detail = (
+            "The control token is missing, invalid or expired. "
+            "Send a new one from `POST /v1/control-token` as `Authorization: Bearer`."
+        )
         raise Problem("unauthorized", detail)
     call.project = verified[0]
 

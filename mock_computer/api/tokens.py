@@ -5,7 +5,7 @@ import hmac
 import json
 from typing import Any
 
-from mock_computer.domain.project import Project
+from mock_computer.domain.project import ProjectState
 from mock_computer.domain.times import HOUR, SECOND, real_now
 from mock_computer.domain.world import World
 
@@ -24,7 +24,7 @@ def from_base64url(text: str) -> bytes:
     return data
 
 
-def mint(project: Project, audience: str, **claims: object) -> str:
+def mint(project: ProjectState, audience: str, **claims: object) -> str:
     claims |= {"sub": project.id, "aud": audience, "exp": (real_now() + LIFETIME) // SECOND}
     parts = ({"alg": "HS256", "typ": "JWT"}, claims)
     signed = ".".join(to_base64url(json.dumps(part).encode()) for part in parts)
@@ -37,7 +37,7 @@ def claims_of(token: str) -> Any:
     return json.loads(from_base64url(claims))
 
 
-def verify(world: World, token: str, audience: str) -> tuple[Project, dict[str, Any]] | None:
+def verify(world: World, token: str, audience: str) -> tuple[ProjectState, dict[str, Any]] | None:
     try:
         signed, signature = token.rsplit(".", 1)
         claims = claims_of(token)
@@ -50,5 +50,5 @@ def verify(world: World, token: str, audience: str) -> tuple[Project, dict[str, 
     return None
 
 
-def _signature(project: Project, signed: str) -> str:
+def _signature(project: ProjectState, signed: str) -> str:
     return to_base64url(hmac.digest(project.api_key.encode(), signed.encode(), "sha256"))

@@ -11,7 +11,7 @@ from mock_computer.domain.problems import Problem
 from mock_computer.findings import Finding
 
 if TYPE_CHECKING:
-    from mock_computer.domain.project import Project
+    from mock_computer.domain.project import ProjectState
     from mock_computer.domain.world import World
     from mock_computer.faults.armed import ArmedFault
     from mock_computer.history.test_report import TestReport
@@ -59,7 +59,7 @@ class Review:
 class Reviews:
     """The tests that use a server, by the ids of their projects."""
 
-    def __init__(self, world: World, observers: dict[Project, Observer]) -> None:
+    def __init__(self, world: World, observers: dict[ProjectState, Observer]) -> None:
         # False under `explore`, where an injected failure can end a test before its own fault.
         self.faults_must_fire = True
         self.fallback_id: str | None = None  # takes the default credentials while no test runs
@@ -69,14 +69,14 @@ class Reviews:
         self._ended: dict[str, Review] = {}
         world.project_closing.connect(self._project_closing)
 
-    def begin(self, project: Project, name: str) -> None:
+    def begin(self, project: ProjectState, name: str) -> None:
         """A project without a name is no test's."""
         self._ended.pop(project.id, None)
         if name:
             self._ended[project.id] = Review()
         self.resume(project, name)
 
-    def resume(self, project: Project, name: str) -> None:
+    def resume(self, project: ProjectState, name: str) -> None:
         """After a reset, the test goes on."""
         observer = self._observers[project]
         observer.project_name = name
@@ -102,7 +102,7 @@ class Reviews:
             observer.test_reported.emit()
             observer.history.changed.emit()
 
-    def project_for_default(self) -> Project | None:
+    def project_for_default(self) -> ProjectState | None:
         """Where a request with the default project's credentials goes, so that it is checked."""
         projects = self._world.projects
         if len(self._running) <= 1:
@@ -119,7 +119,7 @@ class Reviews:
             raise Problem("not-found", "No project has this id, and no recent test had it.")
         return review or Review(), [self._observers[project]] if project else []
 
-    def _project_closing(self, project: Project) -> None:
+    def _project_closing(self, project: ProjectState) -> None:
         if review := self.get(project.id):
             review.closed.append(AuditSummary.of(self._observers[project]))
             self._end(project.id)

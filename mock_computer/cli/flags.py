@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 import click
 from pydantic import ValidationError
 
-from mock_computer.domain.options import ProjectOptions, VendorSkill
+from mock_computer.domain.options import ProjectConfig, VendorSkill
 from mock_computer.domain.validation import as_sentence, field_problem, reason_for
 from mock_computer.settings import Settings, flag_of
 
@@ -52,8 +52,8 @@ def shell_flags(command: Command) -> Command:
 
 
 def project_flags(command: Command) -> Command:
-    defaults = ProjectOptions().model_dump()
-    for name, field in reversed(ProjectOptions.model_fields.items()):
+    defaults = ProjectConfig().model_dump()
+    for name, field in reversed(ProjectConfig.model_fields.items()):
         spelled, default = flag_of(name), defaults[name]
         shown = "none" if default in (None, ()) else default
         if name == "generations":
@@ -82,9 +82,9 @@ def read_settings(given: Mapping[str, Any]) -> Settings:
     return Settings(**own, options=_project_options(options))
 
 
-def _project_options(given: Mapping[str, object]) -> ProjectOptions:
+def _project_options(given: Mapping[str, object]) -> ProjectConfig:
     try:
-        return ProjectOptions.model_validate({k: v for k, v in given.items() if v is not None})
+        return ProjectConfig.model_validate({k: v for k, v in given.items() if v is not None})
     except ValidationError as failure:
         error = failure.errors()[0]
         name, *inside = map(str, error["loc"])

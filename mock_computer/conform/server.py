@@ -7,7 +7,7 @@ from typing import Any
 
 from mock_computer.conform.outcomes import CaseFailed, CaseSkipped
 from mock_computer.conform.sdk import SESSION
-from mock_computer.domain.project import Project
+from mock_computer.domain.project import ProjectState
 from mock_computer.domain.session import Session
 from mock_computer.faults.rule import FaultRule
 from mock_computer.history.entries import SessionEntry
@@ -18,7 +18,7 @@ EventJson = Mapping[str, Any]
 
 
 class CaseServer:
-    def __init__(self, running: Running, project: Project) -> None:
+    def __init__(self, running: Running, project: ProjectState) -> None:
         self.project = project
         self.machine = running.services.machine
         self.observer = running.observers.by_project[project]

@@ -12,7 +12,7 @@ from mock_computer.domain.signals import Signal
 from mock_computer.domain.times import real_now
 
 if TYPE_CHECKING:
-    from mock_computer.domain.project import Project
+    from mock_computer.domain.project import ProjectState
 
 MANUAL_START = 1_767_225_600_000  # 2026-01-01T00:00:00Z
 
@@ -41,7 +41,7 @@ class Clock(Record):
     """A project's time. Its deadlines fire in order, whether time passes or is advanced."""
 
     id: str = "clock"
-    parent: Project
+    parent: ProjectState
     advanced: int = 0
 
     def attach(self) -> None:

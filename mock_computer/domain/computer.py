@@ -12,7 +12,7 @@ from mock_computer.domain.skills import SkillShelf
 from mock_computer.domain.store import Store
 
 if TYPE_CHECKING:
-    from mock_computer.domain.project import Project
+    from mock_computer.domain.project import ProjectState
 
 Persistence = Literal["persistent", "ephemeral"]
 
@@ -48,7 +48,7 @@ def revision_conflict(computer: Computer | None) -> Problem:
 
 class Computer(Record):
     id: str
-    parent: Project
+    parent: ProjectState
     revision: int = 0
     sandbox_id: str | None = None
     persistence: Persistence | None = None
@@ -68,7 +68,7 @@ class Computer(Record):
     @classmethod
     def register(
         cls,
-        project: Project,
+        project: ProjectState,
         computer_id: str,
         mode: Persistence | None,
         location: dict[str, str] | None,

@@ -12,7 +12,7 @@ from mock_computer.domain.times import DAY
 
 if TYPE_CHECKING:
     from mock_computer.domain.computer import Computer
-    from mock_computer.domain.project import Project
+    from mock_computer.domain.project import ProjectState
 
 LIFETIME = 30 * DAY
 Condition = Literal[
@@ -30,7 +30,7 @@ Condition = Literal[
 
 class Diagnostic(Record):
     id: str
-    parent: Project
+    parent: ProjectState
     computer_id: str
     idempotency_key: str | None
     created_at: int
@@ -55,7 +55,7 @@ class Diagnostic(Record):
         )
 
     @classmethod
-    def get(cls, project: Project, diagnostic_id: str) -> Diagnostic:
+    def get(cls, project: ProjectState, diagnostic_id: str) -> Diagnostic:
         diagnostic = project.diagnostics.get(diagnostic_id)
         if diagnostic is None or diagnostic.expired:
             raise Problem(

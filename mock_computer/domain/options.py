@@ -22,7 +22,7 @@ class VendorSkill(BaseModel):
     description: str = ""
 
 
-class ProjectOptions(BaseModel):
+class ProjectConfig(BaseModel):
     """How a project behaves. The command line's flags and their help are generated from these."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
@@ -149,7 +149,7 @@ class ProjectOptions(BaseModel):
     def serves(self, generation: int) -> bool:
         return f"v{generation}" in self.generations
 
-    def overlaid(self, other: "ProjectOptions") -> "ProjectOptions":
+    def overlaid(self, other: "ProjectConfig") -> "ProjectConfig":
         """Returns these options, overridden by those that were set explicitly in `other`."""
         return self.model_copy(
             update={name: getattr(other, name) for name in other.model_fields_set}

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from mock_computer.domain import ids
 from mock_computer.domain.clock import MANUAL_START, Clock
 from mock_computer.domain.computer import Computer, Grant
-from mock_computer.domain.options import ProjectOptions
+from mock_computer.domain.options import ProjectConfig
 from mock_computer.domain.problems import CodedProblem, Problem
 from mock_computer.domain.records import Record
 from mock_computer.domain.results import Ending
@@ -23,12 +23,12 @@ if TYPE_CHECKING:
 _SPENT = "The project's monthly spend limit is used up. Raise it to go on."
 
 
-class Project(Record):
+class ProjectState(Record):
     """`token`, `sandbox_id` and `computer_id` belong to the project's first Computer."""
 
     id: str
     parent: World
-    options: ProjectOptions
+    options: ProjectConfig
     api_key: str
     token: str
     sandbox_id: str
@@ -54,14 +54,14 @@ class Project(Record):
     def open(
         cls,
         world: World,
-        options: ProjectOptions,
+        options: ProjectConfig,
         *,
         project_id: str,
         api_key: str,
         token: str,
         sandbox_id: str | None = None,
         computer_id: str | None = None,
-    ) -> Project:
+    ) -> ProjectState:
         project = cls(
             id=project_id,
             parent=world,
@@ -158,7 +158,7 @@ class AddedScenario(Record):
     """A scenario that came through the admin API."""
 
     id: str
-    parent: Project
+    parent: ProjectState
     text: str
 
     def attach(self) -> None:

@@ -16,7 +16,7 @@ from mock_computer.domain.signals import Signal
 
 if TYPE_CHECKING:
     from mock_computer.domain.artifacts import Orphan
-    from mock_computer.domain.project import Project
+    from mock_computer.domain.project import ProjectState
     from mock_computer.domain.store import Link
 
 State = Literal[
@@ -29,7 +29,7 @@ STOPPED = ("finished", *_WINDING_DOWN)
 
 class Sandbox(Record):
     id: str
-    parent: Project
+    parent: ProjectState
     created_at: int
     active_at: int
     pod_uid: str
@@ -78,7 +78,7 @@ class Sandbox(Record):
     @classmethod
     def start(
         cls,
-        project: Project,
+        project: ProjectState,
         sandbox_id: str,
         *,
         metadata: dict[str, str] | None = None,

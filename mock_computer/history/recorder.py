@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from mock_computer.domain.artifacts import Artifact
 from mock_computer.domain.events import Fact, Generation, Source
 from mock_computer.domain.operations import RESUMABLE_STREAMS
-from mock_computer.domain.project import Project
+from mock_computer.domain.project import ProjectState
 from mock_computer.domain.results import CANCELED
 from mock_computer.domain.sandbox import Sandbox
 from mock_computer.domain.secrets import layered
@@ -53,7 +53,7 @@ class Recorder:
         self._sandboxes: dict[Sandbox, SandboxEntry] = {}
         self._command_waits: set[asyncio.Task[None]] = set()
 
-    def take_stock(self, project: Project) -> None:
+    def take_stock(self, project: ProjectState) -> None:
         """Enters what a project starts with, which is much if it comes from a data directory."""
         works: list[Work] = []
         for sandbox in project.sandboxes.values():

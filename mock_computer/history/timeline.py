@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from mock_computer.domain.events import Fact
-from mock_computer.domain.project import Project
+from mock_computer.domain.project import ProjectState
 from mock_computer.history.entries import SessionEntry
 from mock_computer.history.project import History
 from mock_computer.history.requests import RequestEntry
@@ -56,7 +56,7 @@ def timeline_lines(history: History, latest: int | None = None) -> list[str]:
     return [line() for line in lines]
 
 
-def timeline_text(project: Project, history: History) -> str:
+def timeline_text(project: ProjectState, history: History) -> str:
     """The latest lines, and what each turn is waiting for now."""
     lines = timeline_lines(history, _LINES + 1)
     if len(lines) > _LINES:

@@ -12,8 +12,8 @@ from typing import NamedTuple
 from mock_computer.admin.variables import project_variables
 from mock_computer.audit.reviews import AuditSummary, Review
 from mock_computer.audit.rules.unused_fault import UnusedFault, unused_in
-from mock_computer.domain.options import ProjectOptions
-from mock_computer.domain.project import Project
+from mock_computer.domain.options import ProjectConfig
+from mock_computer.domain.project import ProjectState
 from mock_computer.domain.signals import Signal
 from mock_computer.domain.world import DEFAULT_PROJECT
 from mock_computer.faults.armed import ArmedFaults
@@ -38,9 +38,9 @@ class Host:
         self.server = server
         self.scratch = scratch  # an empty folder for the command's own files
         self.faults = ArmedFaults()  # which count the requests of all its projects together
-        self.project_opened: Signal[[Project, Observer]] = Signal()  # also after each reset
+        self.project_opened: Signal[[ProjectState, Observer]] = Signal()  # also after each reset
         self._uses_default = bool(server.services.settings.port)  # for an app that runs already
-        self._open: dict[Project, Observer] = {}
+        self._open: dict[ProjectState, Observer] = {}
         # Of a closed project, only its findings and its number of requests are kept.
         self._closed: list[_Audited] = []
         self._closed_requests = 0
@@ -60,7 +60,7 @@ class Host:
         if self._uses_default:
             self._adopt(project := world.projects[DEFAULT_PROJECT])
         else:
-            project = world.create_project(ProjectOptions())
+            project = world.create_project(ProjectConfig())
         reviews.fallback_id = project.id
         reviews.faults_must_fire = not exploring
         proxy = self.server.services.settings.proxy
@@ -88,20 +88,20 @@ class Host:
         unused = map(UnusedFault().about, unused_in(self.faults))
         return found + [replace(finding, severity=severity) for finding in unused]
 
-    def _adopt(self, project: Project) -> None:
+    def _adopt(self, project: ProjectState) -> None:
         if project.id != DEFAULT_PROJECT or self._uses_default:
             observer = self._open[project] = self.server.observers.by_project[project]
             observer.imposed_faults = self.faults
             self.project_opened.emit(project, observer)
 
-    def _summarize(self, project: Project) -> None:
+    def _summarize(self, project: ProjectState) -> None:
         if project in self._open:
             audited = self._audited(project)
             if audited.summary.mistakes or audited.summary.unused_faults:
                 self._closed.append(audited)
             self._closed_requests += self._open.pop(project).history.request_count
 
-    def _audited(self, project: Project) -> _Audited:
+    def _audited(self, project: ProjectState) -> _Audited:
         observer, review = self._open[project], self.server.observers.reviews.get(project.id)
         return _Audited(observer.project_name, review, AuditSummary.of(observer))
 

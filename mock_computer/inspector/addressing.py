@@ -1,7 +1,7 @@
 """Finds what a route's path names. Paths use history ids and session numbers, which are unique."""
 
 from mock_computer.domain.problems import Problem
-from mock_computer.domain.project import Project
+from mock_computer.domain.project import ProjectState
 from mock_computer.domain.secrets import Redaction, layered
 from mock_computer.domain.session import Session
 from mock_computer.history.entries import SessionEntry
@@ -29,7 +29,7 @@ def named_entry(call: Call, observer: Observer) -> SessionEntry:
     raise Problem("session-not-found", "The server no longer keeps this session.")
 
 
-def live_project(call: Call, observer: Observer) -> Project | None:
+def live_project(call: Call, observer: Observer) -> ProjectState | None:
     project = call.world.projects.get(observer.project_id)
     return project if project and Observers.of(call).by_project[project] is observer else None
 
@@ -39,7 +39,7 @@ def live_session(observer: Observer, entry: SessionEntry) -> Session | None:
     return next((session for session in sessions if sessions[session] is entry), None)
 
 
-def required_project(call: Call) -> Project:
+def required_project(call: Call) -> ProjectState:
     if project := live_project(call, named_observer(call)):
         return project
     raise Problem("not-found", "This project has been deleted or reset.")

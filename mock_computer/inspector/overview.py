@@ -4,7 +4,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from mock_computer import __version__
-from mock_computer.domain.project import Project
+from mock_computer.domain.project import ProjectState
 from mock_computer.domain.sandbox import Sandbox
 from mock_computer.domain.session import Session
 from mock_computer.domain.work import Work
@@ -158,13 +158,13 @@ def _trouble(sandbox: Sandbox | None) -> str | None:
     return None
 
 
-def usable_sandboxes(project: Project) -> list[Sandbox]:
+def usable_sandboxes(project: ProjectState) -> list[Sandbox]:
     """Those on which a session can be made, the first Computer's first."""
     sandboxes = dict.fromkeys([project.first_sandbox(), *project.sandboxes.values()])
     return [box for box in sandboxes if box.state == "running" and box.computer_id]
 
 
-def _controls(project: Project, observer: Observer) -> dict[str, Any]:
+def _controls(project: ProjectState, observer: Observer) -> dict[str, Any]:
     works = (session.work for session in observer.recorder.sessions)
     gates = {work.awaited_gate for work in works if work}
     for request in observer.history.requests if observer.history.faults.all else ():

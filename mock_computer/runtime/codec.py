@@ -21,7 +21,7 @@ from mock_computer.domain.computer import Computer, Grant, NameCount
 from mock_computer.domain.control import Control, Handoff
 from mock_computer.domain.diagnostics import Diagnostic
 from mock_computer.domain.events import EventLog, Fact
-from mock_computer.domain.project import AddedScenario, Project
+from mock_computer.domain.project import AddedScenario, ProjectState
 from mock_computer.domain.records import Receipt, Record
 from mock_computer.domain.sandbox import Sandbox
 from mock_computer.domain.session import NewAttachment, Session
@@ -50,7 +50,7 @@ KINDS: dict[str, type[Record]] = {
     "name": NameCount,
     "object": StoredObject,
     "orphan": Orphan,
-    "project": Project,
+    "project": ProjectState,
     "receipt": Receipt,
     "sandbox": Sandbox,
     "scenario": AddedScenario,

@@ -16,7 +16,7 @@ from mock_computer.domain import ids
 from mock_computer.domain.artifacts import Artifact, Blob, Orphan
 from mock_computer.domain.computer import Computer
 from mock_computer.domain.problems import Problem
-from mock_computer.domain.project import Project
+from mock_computer.domain.project import ProjectState
 from mock_computer.domain.records import Record
 from mock_computer.domain.sandbox import Sandbox
 from mock_computer.domain.session import Session
@@ -235,7 +235,7 @@ class Disk:
 
     def everything_of(self, record: Record) -> list[Path]:
         match record:
-            case Project():
+            case ProjectState():
                 return [self.root / record.life]
             case Computer():
                 return [self.store_folder(record)]

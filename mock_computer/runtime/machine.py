@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from mock_computer.domain.artifacts import Artifact, Orphan
 from mock_computer.domain.problems import Problem
-from mock_computer.domain.project import Project
+from mock_computer.domain.project import ProjectState
 from mock_computer.domain.records import Record
 from mock_computer.domain.sandbox import Sandbox
 from mock_computer.domain.session import Session
@@ -44,7 +44,7 @@ class Machine:
         self._shells = Shells(self.disk, isolate=isolate, unconfined=unconfined)
         if database:
             self._shells.stop_strays()
-        self._clock_drivers: dict[Project, ClockDriver] = {}
+        self._clock_drivers: dict[ProjectState, ClockDriver] = {}
         self._workspaces: dict[Session, Workspace] = {}
         self._removals: set[asyncio.Task[None]] = set()
         self._awaiting_commit: list[Path] = []  # to remove, once no stored record needs them
@@ -66,7 +66,7 @@ class Machine:
                     self._make_session_folders(sandbox, session.id)
                 self._open_session(session)
 
-    def clock_driver(self, project: Project) -> ClockDriver:
+    def clock_driver(self, project: ProjectState) -> ClockDriver:
         return self._clock_drivers[project]
 
     def workspace(self, session: Session) -> Workspace:
@@ -124,10 +124,10 @@ class Machine:
             await self._remove([])
         self.disk.wipe_passing_files()
 
-    def _open_project(self, project: Project) -> None:
+    def _open_project(self, project: ProjectState) -> None:
         self._clock_drivers[project] = ClockDriver(project.clock)
 
-    def _close_project(self, project: Project) -> None:
+    def _close_project(self, project: ProjectState) -> None:
         self._clock_drivers.pop(project).stop()
         # The history reports the rest when it drops it. A scenario is kept as text, and parsed.
         note_dropped(2 * sum(len(added.text) for added in project.scenarios.values()))

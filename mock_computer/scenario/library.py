@@ -13,7 +13,7 @@ from importlib import import_module
 from pathlib import Path
 
 from mock_computer.domain.problems import Problem, invalid, suggestion
-from mock_computer.domain.project import AddedScenario, Project
+from mock_computer.domain.project import AddedScenario, ProjectState
 from mock_computer.domain.session import Session
 from mock_computer.domain.task import Run
 from mock_computer.runtime.sharing import aside_if
@@ -39,18 +39,18 @@ class Library:
         self._own = _in_order(scenarios.values())
         self._reloading = asyncio.Lock()
 
-    def listing(self, project: Project | None = None) -> list[Scenario]:
+    def listing(self, project: ProjectState | None = None) -> list[Scenario]:
         """The scenarios in the order in which they are tried, without hidden ones."""
         return list(self._visible(project))
 
-    async def load(self, project: Project) -> None:
+    async def load(self, project: ProjectState) -> None:
         """Parses the bundled and stored scenarios in a thread, so other projects don't wait."""
         if not _bundled.cache_info().currsize:
             await asyncio.to_thread(_load_bundled)
         if unparsed := [added for added in project.scenarios.values() if added.loaded is None]:
             await asyncio.to_thread(lambda: list(map(_parsed, unparsed)))
 
-    async def add(self, project: Project, name: str, body: bytes) -> Scenario:
+    async def add(self, project: ProjectState, name: str, body: bytes) -> Scenario:
         if not _NAME.fullmatch(name):
             raise invalid("name", "must be 1 to 128 characters, without `[`, `]` or `/`.")
         try:
@@ -68,7 +68,7 @@ class Library:
         AddedScenario(id=name, parent=project, text=text).loaded = scenario
         return scenario
 
-    def remove(self, project: Project, name: str) -> None:
+    def remove(self, project: ProjectState, name: str) -> None:
         if name not in project.scenarios:
             hint = suggestion(name, project.scenarios)
             raise Problem("not-found", f"No scenario of that name was added here. {hint}")
@@ -137,12 +137,12 @@ class Library:
                     log.info("Scenario %s %s", name, "loaded" if name in scenarios else "removed")
             self._own, self.errors = _in_order(scenarios.values()), errors
 
-    def _named(self, project: Project, name: str) -> Scenario | None:
+    def _named(self, project: ProjectState, name: str) -> Scenario | None:
         if name in project.scenarios:
             return _parsed(project.scenarios[name])
         return self._own.get(name) or _bundled().get(name)
 
-    def _visible(self, project: Project | None) -> Iterator[Scenario]:
+    def _visible(self, project: ProjectState | None) -> Iterator[Scenario]:
         added = project.scenarios if project else {}
         newest_first = map(_parsed, reversed(added.values()))
         yield from sorted(newest_first, key=lambda scenario: -scenario.script.priority)

@@ -173,7 +173,7 @@ class MockComputer:
         unconfined: bool = False,
         **options: object,
     ) -> None:
-        from mock_computer.domain.options import ProjectOptions
+        from mock_computer.domain.options import ProjectConfig
         from mock_computer.settings import Settings, checked_key, checked_origin
 
         paths = [scenarios] if isinstance(scenarios, str | os.PathLike) else scenarios
@@ -187,7 +187,7 @@ class MockComputer:
             no_shell=no_shell,
             isolate=isolate,
             unconfined=unconfined,
-            options=ProjectOptions.model_validate(options),
+            options=ProjectConfig.model_validate(options),
         )
         self._joined: str | None = None
         self._url: str | None = None

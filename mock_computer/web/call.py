@@ -21,7 +21,7 @@ from mock_computer.web.reply import Reply
 
 if TYPE_CHECKING:
     from mock_computer.domain.computer import Computer
-    from mock_computer.domain.project import Project
+    from mock_computer.domain.project import ProjectState
     from mock_computer.domain.sandbox import Sandbox
     from mock_computer.domain.session import Session
     from mock_computer.faults.rule import FaultRule
@@ -49,7 +49,7 @@ class Services:
 
 class Call(Request):
     # Set by the operation's access check, as far as that gets.
-    project: Project
+    project: ProjectState
     sandbox: Sandbox
     computer: Computer
     agent_session: Session
@@ -102,7 +102,7 @@ class Call(Request):
         return unquote(self.header(INSPECTOR_HEADER.encode()))
 
     @property
-    def known_project(self) -> Project | None:
+    def known_project(self) -> ProjectState | None:
         return self.__dict__.get("project")
 
     @property

@@ -125,7 +125,7 @@ def test_a_compressed_body_is_refused_as_such(http):
 
 def test_an_api_key_on_the_data_host_is_told_what_it_is_for(project):
     refusal = project.http.get("/sessions", headers=bearer(project.api_key))
-    assert "An API key is for the portal" in problem(refusal, 401, "unauthorized")
+    assert "API keys work only on the portal" in problem(refusal, 401, "unauthorized")
 
 
 def test_a_call_with_credentials_may_read_the_answer_and_each_header():

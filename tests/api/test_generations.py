@@ -4,7 +4,7 @@ import httpx
 import pytest
 
 from mock_computer.dispatch import ROUTER
-from mock_computer.domain.options import ProjectOptions
+from mock_computer.domain.options import ProjectConfig
 from mock_computer.settings import Settings, as_flags
 from tests.support import Session, cli, ok, problem, serving
 
@@ -51,7 +51,7 @@ def test_invalid_generations_are_refused(http, generations, cause):
 
 
 def test_the_flag_is_a_comma_separated_list():
-    both = Settings(options=ProjectOptions(generations=["v2", "v1", "v2"]))
+    both = Settings(options=ProjectConfig(generations=["v2", "v1", "v2"]))
     assert list(as_flags(both)) == ["--generations=v1,v2"]
     with serving("--generations", "v2, v1") as process:
         options = ok(httpx.get(f"{process.url}/__mock/projects/default"))["options"]

@@ -5,7 +5,7 @@ from typing import get_args
 
 import pytest
 
-from mock_computer.domain.options import ProjectOptions
+from mock_computer.domain.options import ProjectConfig
 from mock_computer.domain.results import CANCELED
 from mock_computer.domain.session import Session
 from mock_computer.domain.task import Run, Task
@@ -37,7 +37,7 @@ WAYS = {
 @pytest.mark.parametrize("move", get_args(Move))
 @pytest.mark.parametrize("state", get_args(WorkState))
 def test_work_moves_as_the_table_says_or_raises_unchanged(state, move):
-    world = World(ProjectOptions(clock="manual"), None)
+    world = World(ProjectConfig(clock="manual"), None)
     world.open_default_project()
     session = Session.open(world.projects["default"].first_sandbox(), "main")
     generation = 2 if "ask_and_end_turn" in (*WAYS[state], move) and "ask" not in WAYS[state] else 1

@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from mock_computer.domain.events import Fact
-from mock_computer.domain.options import ProjectOptions
+from mock_computer.domain.options import ProjectConfig
 from mock_computer.domain.project import AddedScenario
 from mock_computer.domain.records import Receipt, Record
 from mock_computer.domain.session import Session
@@ -35,7 +35,7 @@ def test_every_record_class_has_a_kind():
 
 
 def test_project_options_come_back(tmp_path):
-    options = ProjectOptions(
+    options = ProjectConfig(
         seed=-(2**63),
         clock="manual",
         gaps=False,

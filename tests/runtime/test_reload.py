@@ -14,7 +14,7 @@ from mock_computer.domain.artifacts import Artifact, Blob, Orphan
 from mock_computer.domain.author import AuthorRun
 from mock_computer.domain.computer import CaptureKey, Computer
 from mock_computer.domain.diagnostics import Diagnostic
-from mock_computer.domain.options import ProjectOptions
+from mock_computer.domain.options import ProjectConfig
 from mock_computer.domain.problems import Problem
 from mock_computer.domain.project import AddedScenario
 from mock_computer.domain.records import Receipt
@@ -59,7 +59,7 @@ class Walk:
     def change_project(self, project):
         name = self.pick("ab")
         changes = [
-            lambda: self.world.create_project(ProjectOptions(clock="manual", seed=ord(name))),
+            lambda: self.world.create_project(ProjectConfig(clock="manual", seed=ord(name))),
             lambda: self.world.reset_project(project, project.options),
             lambda: project.id == "default" or project.close(),
             lambda: self.attach(project, name),

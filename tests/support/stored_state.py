@@ -6,7 +6,7 @@ import sqlite3
 from contextlib import asynccontextmanager, closing
 
 from mock_computer.domain.events import EventLog
-from mock_computer.domain.options import ProjectOptions
+from mock_computer.domain.options import ProjectConfig
 from mock_computer.domain.records import Record
 from mock_computer.domain.skills import SkillShelf
 from mock_computer.domain.store import Store
@@ -18,7 +18,7 @@ from mock_computer.runtime.database import Database
 @asynccontextmanager
 async def opened(folder):
     database = await Database.open(folder)
-    world = World(ProjectOptions(), None, changes=database)
+    world = World(ProjectConfig(), None, changes=database)
     await database.load(world)
     try:
         assert not database.pending
@@ -68,7 +68,7 @@ def state_of(world):
         record = unvisited.pop()
         fields = {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
         del fields["parent"]
-        if isinstance(fields.get("options"), ProjectOptions):
+        if isinstance(fields.get("options"), ProjectConfig):
             fields["options"] = dict(fields["options"])
         if isinstance(record, EventLog):
             fields["facts"] = list(record.facts)

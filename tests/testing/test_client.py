@@ -115,7 +115,7 @@ def test_a_refusal_is_raised_with_its_cause(server, project):
     with pytest.raises(AdminError, match=r":2.*reasoning"):
         project.add_scenario("typo", "steps:\n  - reasonig: Hm")
     project.delete()
-    with pytest.raises(AdminError, match="no such project"):
+    with pytest.raises(AdminError, match="no project with this id"):
         project.audit()
 
 

@@ -9,7 +9,7 @@ from functools import cached_property
 from time import monotonic
 
 from mock_computer.domain.operations import STREAMS
-from mock_computer.domain.project import Project
+from mock_computer.domain.project import ProjectState
 from mock_computer.explore.planning.cases import Case
 from mock_computer.explore.planning.groups import Itinerary
 from mock_computer.explore.running.injector import Injector
@@ -103,7 +103,7 @@ class Trial:
         self._last_verdict = self._last_request = 0.0
         self._process: Process | None = None
         self._uses_of_name: Counter[str] = Counter()
-        self._by_project: dict[Project, Watch] = {}
+        self._by_project: dict[ProjectState, Watch] = {}
         run.host.project_opened.connect(self._await_first_request)
         run.host.server.world.project_closing.connect(self._project_closing)
         run.host.server.services.player.playback_started.connect(self._playback_started)
@@ -237,7 +237,7 @@ class Trial:
             output.unreadable.append(Unreadable(why))
         return output
 
-    def _await_first_request(self, project: Project, observer: Observer) -> None:
+    def _await_first_request(self, project: ProjectState, observer: Observer) -> None:
         """By then the project has its name. One that is never used gets no label."""
 
         def on_request(request: RequestEntry) -> None:
@@ -251,7 +251,7 @@ class Trial:
         observer.request_read.connect(on_request)
         observer.test_reported.connect(lambda: self._test_ended(project))
 
-    def _watch(self, project: Project, observer: Observer) -> Watch:
+    def _watch(self, project: ProjectState, observer: Observer) -> Watch:
         name = observer.project_name
         self._uses_of_name[name] += 1
         uses = self._uses_of_name[name]
@@ -267,11 +267,11 @@ class Trial:
         if process and not self.seconds:
             process.kill()
 
-    def _test_ended(self, project: Project) -> None:
+    def _test_ended(self, project: ProjectState) -> None:
         self._last_verdict = monotonic()
         self._project_closing(project)
 
-    def _project_closing(self, project: Project) -> None:
+    def _project_closing(self, project: ProjectState) -> None:
         if watch := self._by_project.get(project):
             watch.freeze()
 

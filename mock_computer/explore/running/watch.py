@@ -4,7 +4,7 @@ import asyncio
 from contextlib import suppress
 from time import monotonic
 
-from mock_computer.domain.project import Project
+from mock_computer.domain.project import ProjectState
 from mock_computer.explore.running.file_changes import FileChanges
 from mock_computer.explore.running.injector import Injector
 from mock_computer.explore.running.record import Leftovers
@@ -19,7 +19,7 @@ class Watch:
     def __init__(
         self,
         machine: Machine,
-        project: Project,
+        project: ProjectState,
         observer: Observer,
         injector: Injector,
     ) -> None:

@@ -25,7 +25,7 @@ from mock_computer.domain.author import AuthorRun
 from mock_computer.domain.computer import CaptureKey
 from mock_computer.domain.diagnostics import Diagnostic
 from mock_computer.domain.events import Fact
-from mock_computer.domain.options import ProjectOptions
+from mock_computer.domain.options import ProjectConfig
 from mock_computer.domain.project import AddedScenario
 from mock_computer.domain.records import Receipt
 from mock_computer.domain.results import Ending, Tokens
@@ -121,7 +121,7 @@ async def _populate(world, machine):
 
 async def _fill(folder):
     database = await Database.open(folder)
-    world = World(ProjectOptions(clock="manual"), None, changes=database)
+    world = World(ProjectConfig(clock="manual"), None, changes=database)
     await database.load(world)
     machine = Machine(world, folder / "files", database=database)
     try:
