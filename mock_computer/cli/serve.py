@@ -46,7 +46,8 @@ _STDIN = 0
     "--api-key",
     type=checked_key,
     metavar="KEY",
-    help="Guards the admin API, and is the default project's key.",
+    help="The key for the admin API and the default project. Prefer MOCK_COMPUTER_API_KEY, "
+    "because `ps` shows a flag to every user.",
 )
 @flag(
     "--allow-origin",
@@ -86,7 +87,7 @@ def serve(quiet: bool, until_stdin_closes: bool, **given: Any) -> None:
 
 
 def create_app() -> FastAPI:
-    """The app that `serve` runs, for any ASGI server. Its settings are `MOCK_COMPUTER_*`."""
+    """The server as a FastAPI app, for any ASGI server. Its settings are `MOCK_COMPUTER_*`."""
     check_platform()
     from mock_computer.app import App
 

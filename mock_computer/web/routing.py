@@ -1,7 +1,7 @@
 """Operations, and how a request finds one.
 
-FastAPI takes milliseconds to build a route, and tries its routes one after another. So we find
-the operation in a tree of path segments, and inspect its handler when it is first called.
+A tree of path segments finds the operation. Its handler is inspected when it is first called, so
+the number of routes adds nothing to a request or to the server's start.
 """
 
 from __future__ import annotations

@@ -5,17 +5,21 @@ import http.client
 import pytest
 
 from mock_computer.dispatch import ROUTER
+from mock_computer.web.guards import ADMIN
 from tests.support import Session, admin, ok
 from tests.support.sdk import Sdk, Store, raw_request
 
-# A request to one of these addresses no project, or reaches its project only through a history.
-NO_PROJECT = ("/__mock/internal/histories/", "/__mock/scenario-folders")
+
+def is_for_a_project(operation):
+    """A test's verdict is not: it is meant to arrive after its project has ended."""
+    is_admin = operation.access is ADMIN and "/projects/{id}" in operation.path
+    return operation.access.observed or is_admin
+
+
 WITH_A_BODY = [
     operation
     for operation in ROUTER.operations
-    if (operation.endpoint.body_model or operation.accepts)
-    and not operation.path.startswith(NO_PROJECT)
-    and operation.path != "/__mock/projects"
+    if is_for_a_project(operation) and (operation.endpoint.body_model or operation.accepts)
 ]
 
 
