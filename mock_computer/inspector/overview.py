@@ -110,8 +110,10 @@ def _outcome(observer: Observer) -> dict[str, Any]:
     """How a project that has ended went."""
     if observer not in _final_audits:
         _final_audits[observer] = observer.audit.findings()
-    verdict = observer.test_report and observer.test_report.outcome
-    return {"verdict": verdict, **_counted(observer.pinned + _final_audits[observer])}
+    counts = _counted(observer.pinned + _final_audits[observer])
+    verdict = observer.test_report.outcome if observer.test_report else None
+    # A test reports its own outcome, and the fixture may then fail it for an audit error.
+    return {"verdict": "flagged" if verdict == "passed" and counts["errors"] else verdict, **counts}
 
 
 def _listed(call: Call, observer: Observer, *, with_ended: bool) -> dict[str, Any]:

@@ -148,12 +148,13 @@ def test_many_requests_come_in_pages(project, monkeypatch):
     ]
 
 
-def test_an_ended_project_has_its_tests_name_verdict_and_findings(server):
+@pytest.mark.parametrize(("outcome", "verdict"), [("failed", "failed"), ("passed", "flagged")])
+def test_an_ended_project_has_its_tests_name_verdict_and_findings(server, outcome, verdict):
     project = server.project(name="tests/test_pay.py::test_pay")
     Session(project).run("Use hunter2", secrets={"PASSWORD": "hunter2"})
-    ok(admin(project, "POST", "/verdict", json={"outcome": "failed"}))
+    ok(admin(project, "POST", "/verdict", json={"outcome": outcome}))
     findings = project.audit()
     project.delete()
     (listed,) = [p for p in overview(project.http)["projects"] if p["project"] == project.id]
-    assert (listed["title"], listed["verdict"]) == ("tests/test_pay.py::test_pay", "failed")
+    assert (listed["title"], listed["verdict"]) == ("tests/test_pay.py::test_pay", verdict)
     assert listed["findings"] == len(findings) > 0

@@ -38,7 +38,7 @@ export const projectName = ({ project, title }) =>
 /** A tag for the test's verdict, and one for the findings. Each is [tone, text]. */
 export const outcomeTags = ({ verdict, findings, errors }) =>
   [
-    verdict && [{ passed: errors ? "faint" : "good", skipped: "faint" }[verdict] ?? "bad", verdict],
+    verdict && [{ passed: "good", skipped: "faint" }[verdict] ?? "bad", verdict],
     findings > 0 && [errors ? "bad" : "warn", `⚑ ${findings}`],
   ].filter(Boolean);
 
