@@ -5,15 +5,18 @@ replaced `sys.stdout`, and what a child process writes to a pipe. This module ru
 `explore`, and it leaves the output where the test expects it.
 """
 
+import atexit
 import builtins
 import os
+import posix
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from types import ModuleType
-from typing import Any
+from typing import IO, Any
 
 import pytest
 
@@ -79,18 +82,22 @@ class OutputRecorder:
 
     @contextmanager
     def _copying(self, descriptor: int) -> Iterator[None]:
-        """The text is passed on when the phase ends."""
-        with tempfile.TemporaryFile() as copy, os.fdopen(os.dup(descriptor), "wb") as original:
+        """The text is passed on when the phase ends. pyfakefs patches `os`, but not `posix`."""
+        copy, original = _spare_file(descriptor).fileno(), posix.dup(descriptor)
+        _flush()
+        posix.dup2(copy, descriptor)
+        try:
+            yield
+        finally:
             _flush()
-            os.dup2(copy.fileno(), descriptor)
-            try:
-                yield
-            finally:
-                _flush()
-                os.dup2(original.fileno(), descriptor)
-                copy.seek(0)
-                original.write(written := copy.read())
-                self._add_to(descriptor, written)
+            posix.dup2(original, descriptor)
+            posix.close(original)
+            written = posix.pread(copy, posix.lseek(copy, 0, os.SEEK_END), 0)
+            posix.ftruncate(copy, 0)
+            posix.lseek(copy, 0, os.SEEK_SET)
+            self._add_to(descriptor, written)
+            while written:
+                written = written[posix.write(descriptor, written) :]
 
     def _watch_capture_fixtures(self, patch: pytest.MonkeyPatch) -> None:
         read = pytest.CaptureFixture.readouterr
@@ -159,6 +166,14 @@ class OutputRecorder:
                 return
         if name == "stdout":
             self._hide("The test replaces `sys.stdout`.", "Use `capsys` or an `io.StringIO`.")
+
+
+@cache
+def _spare_file(descriptor: int) -> IO[bytes]:
+    """One for each stream. The first test's setup opens it, before any fixture patches `open`."""
+    file = tempfile.TemporaryFile()  # noqa: SIM115
+    atexit.register(file.close)
+    return file
 
 
 def _flush() -> None:
