@@ -112,7 +112,7 @@ def test_says_that_it_failed(mock_computer):
 
 
 @pytest.mark.parametrize(("fixture", "options"), [("", ["-s"]), ("capsys", []), ("capfd", [])])
-def test_a_test_whose_output_is_hidden_is_not_taken_for_silent(tmp_path, fixture, options):
+def test_a_test_is_heard_however_its_output_is_captured(tmp_path, fixture, options):
     tests = f"""
 def test_says_that_it_failed(mock_computer, {fixture}):
     mock_computer.http.post("/sessions", json={{"name": "a"}})
@@ -123,8 +123,8 @@ def test_says_that_it_failed(mock_computer, {fixture}):
     {fixture and fixture + ".readouterr()"}
 """
     done = explore_suite(tmp_path, tests, *AT_RUN, options=options)
-    assert (done.returncode, list(outcomes(done).values())) == (0, ["survived"] * 4)
-    assert "can't see what these tests print" in done.stderr
+    name = "test_it.py::test_says_that_it_failed"
+    assert (done.returncode, outcomes(done)[f"{name} agent.run#1:lose_request"]) == (0, "excused")
 
 
 def test_a_test_without_the_fixture_is_not_judged_as_the_one_before_it(tmp_path):
