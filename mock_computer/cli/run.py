@@ -103,6 +103,7 @@ def demo() -> None:
 @click.option(
     "--fault", multiple=True, callback=_faults, metavar="JSON", help="A fault rule. Repeatable."
 )
+@app_flags
 @scenario_folders
 @shell_flags
 @proxy_flag
@@ -110,6 +111,7 @@ def demo() -> None:
 @command_argument
 def run(
     fault: list[Any],
+    service: str | None,
     proxy: bool | None,
     command: tuple[str, ...],
     **options: Any,
@@ -127,4 +129,4 @@ def run(
     warnings.addFilter(lambda record: record.name != "mock_computer.audit")  # reported at the end
     logging.getLogger("mock_computer").addHandler(warnings)
     settings = read_settings(options)
-    return host(run(settings, proxy, command, fault))
+    return host(run(settings, proxy, command, fault, service))

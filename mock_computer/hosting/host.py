@@ -1,5 +1,6 @@
 """One server for one run of a command. Every project that is made on it belongs to that run."""
 
+import asyncio
 import os
 import subprocess
 from collections.abc import AsyncIterator, Iterable
@@ -7,11 +8,13 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from time import monotonic
 from typing import NamedTuple
 
 from mock_computer.admin.variables import project_variables
 from mock_computer.audit.reviews import AuditSummary, Review
 from mock_computer.audit.rules.unused_fault import UnusedFault, unused_in
+from mock_computer.domain.operations import STREAMS
 from mock_computer.domain.options import ProjectConfig
 from mock_computer.domain.project import ProjectState
 from mock_computer.domain.signals import Signal
@@ -25,6 +28,8 @@ from mock_computer.scenario.library import Library
 from mock_computer.server import Running, running
 from mock_computer.settings import Settings, key_from_environment
 from mock_computer.testing.environment import merged
+
+_QUIET_SECONDS = 2  # longer than the pause that `Retry-After: 1` asks for
 
 
 class _Audited(NamedTuple):
@@ -77,6 +82,24 @@ class Host:
     @property
     def request_count(self) -> int:
         return self._closed_requests + sum(o.history.request_count for o in self._open.values())
+
+    def is_busy(self) -> bool:
+        """Whether a request is open, other than a stream, or one has arrived a moment ago."""
+        since = monotonic() - _QUIET_SECONDS
+        return any(
+            request.began > since
+            or (request.outcome == "open" and request.operation not in STREAMS)
+            for observer in self._open.values()
+            for request in reversed(observer.history.requests)
+        )
+
+    async def wait_until_quiet(self, seconds: float) -> None:
+        """An app that we did not start may clean up after the command that drives it has ended."""
+        began = monotonic()
+        while (waited := monotonic() - began) < seconds:
+            if waited > _QUIET_SECONDS and not self.is_busy():
+                return
+            await asyncio.sleep(0.05)
 
     def findings(self, *, faults_must_fire: bool = False) -> list[Finding]:
         """Where a fixture has reviewed a test, it has already judged that test's own faults."""

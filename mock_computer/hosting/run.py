@@ -13,28 +13,65 @@ from mock_computer.findings import audit_report, errors_in
 from mock_computer.hosting.errors import NO_REQUEST
 from mock_computer.hosting.host import Host, hosting
 from mock_computer.hosting.process import Process
+from mock_computer.hosting.service import Service
 from mock_computer.hosting.stopping import stop_signals
 from mock_computer.settings import Settings
 from mock_computer.wording import counted
 
+_CLEAN_UP_SECONDS = 60  # for an app that is still making requests when its command has ended
+
 
 async def run(
-    settings: Settings, proxy: bool | None, command: Sequence[str], faults: Sequence[FaultRule]
+    settings: Settings,
+    proxy: bool | None,
+    command: Sequence[str],
+    faults: Sequence[FaultRule],
+    service_line: str | None,
 ) -> int:
     async with hosting(settings, proxy) as host:
-
-        def pass_on(number: int) -> None:
-            if not _came_from_terminal(number):
-                process.send_signal(number)
-
-        for number in (signal.SIGINT, signal.SIGQUIT, *stop_signals()):
-            asyncio.get_running_loop().add_signal_handler(number, pass_on, number)
-        process = Process(command, host.open_project(faults))
-        try:
-            status = await asyncio.shield(process.status)
-        finally:
-            await process.close()
+        variables = host.open_project(faults)
+        if service_line:
+            status = await _run_beside(
+                Service(service_line, variables, echo=True), command, variables, host
+            )
+        else:
+            status = await _run_command(command, variables)
+            if settings.port:
+                await host.wait_until_quiet(_CLEAN_UP_SECONDS)
         return _report(host, status)
+
+
+async def _run_beside(
+    service: Service, command: Sequence[str], variables: dict[str, str], host: Host
+) -> int:
+    try:
+        await service.start()
+        status = await _run_command(command, variables | service.variables)
+        if service.has_exited and not status:
+            raise await service.failure("exited while the command was running")
+        await service.stop(host.is_busy, _CLEAN_UP_SECONDS)
+        if service.was_killed:
+            print(
+                "mock-computer: The service did not exit on SIGTERM, and was killed.",
+                file=sys.stderr,
+            )
+        return status
+    finally:
+        await service.close()
+
+
+async def _run_command(command: Sequence[str], variables: dict[str, str]) -> int:
+    def pass_on(number: int) -> None:
+        if not _came_from_terminal(number):
+            process.send_signal(number)
+
+    for number in (signal.SIGINT, signal.SIGQUIT, *stop_signals()):
+        asyncio.get_running_loop().add_signal_handler(number, pass_on, number)
+    process = Process(command, variables)
+    try:
+        return await asyncio.shield(process.status)
+    finally:
+        await process.close()
 
 
 def _report(host: Host, status: int) -> int:

@@ -22,6 +22,7 @@ from tests.support.restarts import Server
 # Each break that we made on purpose, and the words with which CHANGELOG.md names it.
 DELIBERATE_BREAKS = {
     "mock-computer sweep is gone": "`sweep`",
+    "mock-computer explore lost `--budget: = 5m`": "`--budget",
 }
 
 

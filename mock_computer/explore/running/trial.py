@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from time import monotonic
 
-from mock_computer.domain.operations import STREAMS
 from mock_computer.domain.project import ProjectState
 from mock_computer.explore.planning.cases import Case
 from mock_computer.explore.planning.groups import Itinerary
@@ -30,7 +29,6 @@ RESTARTS = 3
 MAX_REQUESTS = 500_000  # in one run, whose whole record is kept in memory
 MAX_EVENTS = 5_000_000
 _CHECK_SECONDS = 0.25
-_QUIET_SECONDS = 2  # after which an app that we did not start is taken to have finished
 _OF_A_TEST: dict[str, tuple[RunEnding, str]] = {
     "passed": ("passed", "the test passed"),
     "failed": ("assertion", "an assertion of the test failed"),
@@ -100,7 +98,7 @@ class Trial:
         self._has_shown_enough = has_shown_enough
         self._timeout = client.runner.timeout
         self._starts: list[float] = []  # of the process that makes the requests
-        self._last_verdict = self._last_request = 0.0
+        self._last_verdict = 0.0
         self._process: Process | None = None
         self._uses_of_name: Counter[str] = Counter()
         self._by_project: dict[ProjectState, Watch] = {}
@@ -198,22 +196,13 @@ class Trial:
 
     async def _let_app_finish(self) -> None:
         """An app may clean up after the command that drives it has ended."""
-        began = monotonic()
+        began, host = monotonic(), self.run.host
         if self.service:
-            await self.service.stop(self._is_busy, self._timeout)
-        while self._client.is_running_already and monotonic() < began + self._timeout:
-            if monotonic() > began + _QUIET_SECONDS and not self._is_busy():
-                return
-            await asyncio.sleep(0.05)
+            await self.service.stop(host.is_busy, self._timeout)
+        elif self._client.is_running_already:
+            await host.wait_until_quiet(self._timeout)
         if monotonic() >= began + self._timeout:
             self._end("timed_out", "the app was still making requests when the time was up")
-
-    def _is_busy(self) -> bool:
-        return monotonic() < self._last_request + _QUIET_SECONDS or any(
-            request.outcome == "open" and request.operation not in STREAMS
-            for watch in self.watches.values()
-            for request in watch.observer.history.requests
-        )
 
     @cached_property
     def _output(self) -> Output:
@@ -242,7 +231,6 @@ class Trial:
 
         def on_request(request: RequestEntry) -> None:
             self.request_count += request.operation is not None
-            self._last_request = monotonic()
             watch = self._by_project.get(project) or self._watch(project, observer)
             watch.file_changes.request_read(request)
             watch.injector.request_read(request)
