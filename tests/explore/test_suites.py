@@ -11,6 +11,7 @@ pytestmark = pytest.mark.slow
 PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "mock_computer.testing.plugin"]
 ONLY_NAMED_PLUGINS = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
 AT_RUN = ("--only", "agent.run", "--family", "network")
+LOST = "test_it.py::test_says_that_it_failed agent.run#1:lose_request"
 CLIENT = """
 import httpx, pytest
 
@@ -125,6 +126,20 @@ def test_says_that_it_failed(mock_computer, {fixture}):
     done = explore_suite(tmp_path, tests, *AT_RUN, options=options)
     name = "test_it.py::test_says_that_it_failed"
     assert (done.returncode, outcomes(done)[f"{name} agent.run#1:lose_request"]) == (0, "excused")
+
+
+def test_a_test_whose_output_is_hidden_is_not_judged(tmp_path):
+    tests = """
+def test_says_that_it_failed(mock_computer, monkeypatch):
+    monkeypatch.setattr("builtins.print", lambda *_: None)
+    mock_computer.http.post("/sessions", json={"name": "a"})
+    try:
+        send(mock_computer.http)
+    except httpx.HTTPError:
+        print("It wasn't sent.")
+"""
+    done = explore_suite(tmp_path, tests, *AT_RUN)
+    assert (done.returncode, outcomes(done)[LOST]) == (2, "unjudged")
 
 
 def test_a_test_without_the_fixture_is_not_judged_as_the_one_before_it(tmp_path):
