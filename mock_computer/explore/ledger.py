@@ -86,10 +86,11 @@ class Ledger:
         for key in self._on_trial.pop(case):
             suspicion, self._changed[key] = self._suspicions[key], None
             was_confirmed = suspicion.proof is not None
-            if judgement is None:
+            came_back = judgement is not None and key in map(key_of, judgement.findings)
+            if came_back or (judgement and judgement.outcome != "unjudged"):
+                suspicion.note_trial(came_back=came_back)
+            else:  # a run that was not judged can't dismiss a harm
                 suspicion.note_unrepeatable()
-            else:
-                suspicion.note_trial(came_back=key in map(key_of, judgement.findings))
             if suspicion.proof and not was_confirmed:
                 self._on_confirmed(suspicion.proof, suspicion.findings[suspicion.proof])
 

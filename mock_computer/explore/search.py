@@ -1,16 +1,25 @@
-"""Runs the cases of every agenda, has each one judged, and repeats those that show a harm."""
+"""Runs the cases of every agenda, and has each one judged.
 
-import asyncio
+A case is pending until a run settles it, and then the ledger has its result. A run with several
+cases settles them only if it survived, and otherwise they go back on the agenda. A case that shows
+a harm runs again to confirm it. When the agendas are empty, the probes run. If the last run
+failed, a control run then shows that the command still works.
+"""
+
 from collections.abc import Iterator, Mapping
-from itertools import islice
 
 from mock_computer.explore import clean_runs
-from mock_computer.explore.judging.verdicts import Judgement, OutcomeName, shows_harm_early
+from mock_computer.explore.control_runs import ControlRuns
+from mock_computer.explore.judging.recoveries import extra_requests, recoveries_of
+from mock_computer.explore.judging.reference import Reference
+from mock_computer.explore.judging.totals import has_usual_totals
+from mock_computer.explore.judging.verdicts import Judgement, shows_harm_early
 from mock_computer.explore.ledger import Ledger
 from mock_computer.explore.options import ExploreOptions
-from mock_computer.explore.planning.agenda import Agenda
+from mock_computer.explore.planning.agenda import Agenda, Rank
 from mock_computer.explore.planning.cases import Case
-from mock_computer.explore.planning.points import TURN, RunPoint, is_read
+from mock_computer.explore.planning.points import RunPoint
+from mock_computer.explore.probes import Probes
 from mock_computer.explore.reporting.results import CaseResult, Timelines
 from mock_computer.explore.running.record import RunRecord
 from mock_computer.explore.running.trial import Plan, Trial
@@ -22,9 +31,6 @@ from mock_computer.hosting.pool import Job
 from mock_computer.reports.events import Found, Handler
 
 _PATIENCE_SECONDS = 2  # beyond two clean runs, before a run that has shown a harm is ended
-_PROBES_PER_EXCUSE = 8
-_MOST_PROBES = 16  # for each project
-_BROKEN = "The command passed at first. Now, without any fault, {}. So the exploration stopped."
 
 
 class Search:
@@ -56,10 +62,9 @@ class Search:
         self._timelines = timelines
         self._emit = emit
         self._announced: set[tuple[str, str]] = set()
-        self._run_alone: set[Case] = set()
-        self._probes: dict[str, set[Case]] = {}
-        self._missed: set[Case] = set()  # their first run didn't get to the disturbance
-        self._recheck: asyncio.Task[clean_runs.CleanRun] | None = None
+        self._probes = Probes()
+        self._control = ControlRuns(clean)
+        self._has_last_run_failed = False
         self._running = 0
         self._is_over = False
         for reference in clean.references.values():
@@ -89,11 +94,11 @@ class Search:
 
     def next_job(self) -> Job | None:
         """The next run. For a test suite, one run has cases for every test."""
-        if not (self._running or any(agenda.next_rank for agenda in self.agendas.values())):
-            self._plan_probes()
-        ranks = {label: rank for label, a in self.agendas.items() if (rank := a.next_rank)}
-        if not ranks:
-            return None
+        if not (self._running or self._is_over or self._ranks()):
+            for result in self.ledger.with_excuses:
+                self._probes.plan(result, self.agendas[result.case.project])
+        if not (ranks := self._ranks()):
+            return self._last_job()
         labels = [min(ranks, key=ranks.__getitem__)]
         if self._is_test(labels[0]):
             labels = list(filter(self._is_test, ranks))
@@ -106,15 +111,31 @@ class Search:
         record = trial.record(case.project)
         judgement = self._judge(record)
         has_fired = trial.watches[case.project].injector.has_fired(case)
-        self._run_alone.add(case)
+        self._probes.note_run_alone(case)
         if self.ledger.is_on_trial(case):
             self.ledger.note_trial(case, judgement if has_fired else None)
         elif has_fired:
             result = CaseResult(case, judgement, record.seconds, record.was_cut_short)
-            self._settle(result, record, self._recoveries(record) if case.disturbances else {})
+            self._settle(result, record, recoveries_of(record, self._reference(case.project)))
         else:
             reason = "The disturbance changed nothing."
             self._settle(CaseResult(case, Judgement("not_reached", reason)), record, {})
+
+    def _ranks(self) -> dict[str, Rank]:
+        """Of each project that has a case to run."""
+        return {label: rank for label, a in self.agendas.items() if (rank := a.next_rank)}
+
+    def _last_job(self) -> Job | None:
+        """A command that has stopped working would seem to give up in every case."""
+        if (
+            self._running
+            or self._is_over
+            or self._options.is_replay
+            or not self._has_last_run_failed
+        ):
+            return None
+        self._has_last_run_failed = False
+        return self._control.check_command()
 
     async def _run(self, plans: Mapping[str, Plan]) -> None:
         def has_shown_enough(trial: Trial) -> bool:
@@ -132,8 +153,9 @@ class Search:
                         self.agendas[label].put_first(case, alone=False)
                 else:
                     missed += self._note_plan(label, plan, trial, is_ready=label in ready)
-        if missed:
-            await self._look_into(missed, trial)
+        self._has_last_run_failed = trial.ending != "passed"
+        for case, judgement in (await self._control.explain(missed, trial)).items():
+            self._note_missed(case, judgement)
         self.ledger.weigh_excuses()
         self._plan_repeats()
         self._running -= 1
@@ -168,18 +190,20 @@ class Search:
         judgement = self._judge(record)
         assert injector.follower
         followed = injector.follower.has_arrived and len(record.starts) == 1
-        if not followed or judgement.outcome != "survived" or judgement.findings:
+        has_survived = judgement.outcome == "survived" and not judgement.findings
+        reference = self._reference(record.case.project)
+        if not (followed and has_survived and has_usual_totals(record, reference)):
             return []
         timeline = self._timelines.add(timeline_lines(record.history)) if self._timelines else None
         for case in fired:
             seconds, others = record.seconds / len(fired), len(injector.injected) - 1
             result = CaseResult(case, judgement, seconds, shared_with=others, timeline=timeline)
-            tried = injector.recoveries.get(case, {}).items()
-            self._settle(result, None, {p: r for p, r in tried if self._is_extra(record, p)})
+            tried = injector.recoveries.get(case, {})
+            self._settle(result, None, extra_requests(tried, record, reference))
         return fired
 
     def _judge(self, record: RunRecord) -> Judgement:
-        reference = self._clean.references[record.case.project]
+        reference = self._reference(record.case.project)
         return self.ledger.judge(record, reference, must_pass=self._options.must_pass)
 
     def _settle(
@@ -189,7 +213,7 @@ class Search:
         recoveries: Mapping[RunPoint, RequestEntry],
     ) -> None:
         case, judgement = result.case, result.judgement
-        if case in self._probes.get(case.project, ()):
+        if case in self._probes:
             return
         if case in self.pending:
             del self.pending[case]
@@ -202,73 +226,33 @@ class Search:
         pairs = self.agendas[case.project].finish(case, recoveries, has_survived=has_survived)
         self.pending |= dict.fromkeys(pairs)
 
-    def _recoveries(self, record: RunRecord) -> dict[RunPoint, RequestEntry]:
-        """The first request of each operation that the disturbance made the client send more."""
-        first, request = next(iter(record.disturbed.items()))
-        began = request.began if request else record.works[first.point.number - 1].began
-        later = [p for p, r in record.points.requests.items() if r.began > began]
-        firsts = {point.name: point for point in reversed(later) if self._is_extra(record, point)}
-        return {point: record.points.requests[point] for point in reversed(firsts.values())}
-
-    def _is_extra(self, record: RunRecord, point: RunPoint) -> bool:
-        usual = (run.points.counts for run in self._clean.references[record.case.project].runs)
-        return record.points.counts[point.name] > max(counts[point.name] for counts in usual)
-
-    async def _look_into(self, missed: list[Case], trial: Trial) -> None:
-        """The command may have stopped working, so it runs undisturbed again."""
-        for case in missed:
-            if trial.ending == "passed" and not self._is_always_sent(case):
-                self._give_up_on(case, "not_reached", "The command did not make that request.")
-            elif case in self._missed:
-                reason = f"In two runs, {trial.symptom} without getting to the disturbance."
-                self._give_up_on(case, "unjudged", f"{reason} Undisturbed, it passes.")
-            else:
-                await self._check_command(case, fresh=case is missed[0])
-                self._missed.add(case)
-                self.agendas[case.project].put_first(case)
-
-    async def _check_command(self, case: Case, *, fresh: bool) -> None:
-        if not self._recheck or (fresh and self._recheck.done()):
-            self._recheck = asyncio.create_task(clean_runs.run_undisturbed(self._clean.client))
-        run = clean_runs.check(await self._recheck, _BROKEN)
-        point, record = case.disturbances[0].point, run.records.get(case.project)
-        is_sent = record and record.points.counts[point.name] >= point.number
-        if self._is_always_sent(case) and not is_sent:
-            where = f" in {case.project}" if case.project else ""
-            raise HostingError(
-                f"The command no longer gets to {point}{where}, even without any fault. "
-                "So the exploration stopped. If it remembers earlier runs, keep its state in "
-                f"MOCK_COMPUTER_SCRATCH.\n{run.trial.last_output}"
-            )
-
-    def _is_always_sent(self, case: Case) -> bool:
-        """How often a client reads can depend on timing. What it writes does not."""
-        point, runs = case.disturbances[0].point, self._clean.references[case.project].runs
-        request = runs[0].points.requests.get(point)
-        is_write = point.name == TURN or bool(request and not is_read(request))
-        return is_write and all(run.points.counts[point.name] >= point.number for run in runs)
-
-    def _give_up_on(self, case: Case, outcome: OutcomeName, reason: str) -> None:
-        if self.ledger.is_on_trial(case):
+    def _note_missed(self, case: Case, judgement: Judgement | None) -> None:
+        if judgement is None:
+            self.agendas[case.project].put_first(case)
+        elif self.ledger.is_on_trial(case):
             self.ledger.note_trial(case, None)
         else:
-            self._settle(CaseResult(case, Judgement(outcome, reason)), None, {})
+            self._settle(CaseResult(case, judgement), None, {})
+
+    def _reference(self, label: str) -> Reference:
+        return self._clean.references[label]
 
     def _is_test(self, label: str) -> bool:
-        return self._clean.references[label].first.is_test
+        return self._reference(label).first.is_test
 
     def _shows_harm_early(self, trial: Trial, label: str) -> bool:
         if not (watch := trial.watches.get(label)) or watch.left:
             return False
-        return shows_harm_early(trial.record(label, so_far=True), self._clean.references[label])
+        return shows_harm_early(trial.record(label, so_far=True), self._reference(label))
 
     def _has_had_its_turn(self, trial: Trial, label: str) -> bool:
+        """Whether this project can be judged. A suite may have ended before this test did."""
         if not (watch := trial.watches.get(label)):
             return False
         if watch.observer.test_report or not self._is_test(label) or trial.ending == "timed_out":
             return True
-        reference = self._clean.references[label]
-        return trial.ending == "stopped" and shows_harm_early(trial.record(label), reference)
+        is_stopped = trial.ending == "stopped"
+        return is_stopped and shows_harm_early(trial.record(label), self._reference(label))
 
     def _found(self, proof: CaseResult, finding: Finding) -> None:
         cause = finding.name, finding.cause or finding.operation
@@ -276,44 +260,19 @@ class Search:
         if cause not in self._announced and not finding.leads_to:
             self._announced.add(cause)
             self._emit(Found(finding))
-        if proof.was_cut_short:  # and so would every case like it be, after as long a wait
-            last, agenda = proof.case.disturbances[-1], self.agendas[proof.case.project]
+        if proof.was_cut_short:
+            self._leave_out_cases_like(proof.case)
 
-            def is_alike(case: Case) -> bool:
-                other = case.disturbances[-1]
-                alike = (other.kind, other.point.name) == (last.kind, last.point.name)
-                return alike and case in self.pending
-
-            for case in agenda.remove(is_alike):
-                del self.pending[case]
-                self.ledger.left_out[case] = "it could only repeat a finding"
-                self.pending |= dict.fromkeys(agenda.finish(case, {}, has_survived=False))
+    def _leave_out_cases_like(self, proof: Case) -> None:
+        """Each of them would wait just as long, and show the same harm."""
+        agenda = self.agendas[proof.project]
+        for case in agenda.remove(lambda c: c.likeness == proof.likeness and c in self.pending):
+            del self.pending[case]
+            self.ledger.left_out[case] = "it could only repeat a finding"
+            self.pending |= dict.fromkeys(agenda.finish(case, {}, has_survived=False))
 
     def _plan_repeats(self) -> None:
         if self._options.is_replay:
             return
         for case in self.ledger.cases_to_repeat(only_unconfirmed=self._is_over):
             self.agendas[case.project].put_first(case)
-
-    def _plan_probes(self) -> None:
-        """An excuse stands only if the client doesn't print that line when it recovers.
-
-        The cases that would show that may not have been selected, or may have shared a run.
-        """
-        for result in () if self._is_over else self.ledger.with_excuses:
-            agenda, last = self.agendas[result.case.project], result.case.disturbances[-1]
-            probes = self._probes.setdefault(agenda.project, set())
-            if len(probes) >= _MOST_PROBES or not result.judgement.excuses:
-                continue
-            related = (
-                case
-                for case in agenda.order
-                if case.family in ("network", "overload")
-                and not case.changes_the_story
-                and case not in self._run_alone
-                and case not in probes
-                and ((first := case.disturbances[0]).kind is last.kind or first.point == last.point)
-            )
-            for case in list(islice(related, _PROBES_PER_EXCUSE)):
-                probes.add(case)
-                agenda.put_first(case)

@@ -44,7 +44,7 @@ class Suspicion:
             self.on_trial = None
 
     def note_unrepeatable(self) -> None:
-        """The case on trial no longer gets as far as its disturbance."""
+        """The case on trial did not get as far as its disturbance, or could not be judged."""
         assert self.on_trial
         self._unrepeatable.add(self.on_trial)
         self.on_trial = None

@@ -35,11 +35,12 @@ async def drain(runner: Runner, jobs: int | None, next_job: Callable[[], Job | N
                 running.add(asyncio.create_task(job))
             if not running:
                 return
-            done, running = await asyncio.wait(
+            done, _ = await asyncio.wait(
                 running, timeout=_SAMPLE_SECONDS, return_when=asyncio.FIRST_COMPLETED
             )
             for task in done:
-                task.result()
+                task.result()  # if it raises, the other tasks' errors are collected below
+                running.remove(task)
     finally:
         for task in running:
             task.cancel()

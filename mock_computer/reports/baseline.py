@@ -63,7 +63,8 @@ class Baseline:
         seen = {entry for finding in findings for entry in self._entries_for(finding)}
         stale = [entry for entry in self.entries if entry not in seen and was_checked(entry)]
         if self.update:
-            self._write([entry for entry in self.entries if entry not in stale], findings)
+            removed = set(stale)
+            self._write([entry for entry in self.entries if entry not in removed], findings)
         marked = [
             replace(finding, accepted=ACCEPTED)
             if finding.fails and (self.update or self._entries_for(finding))

@@ -217,7 +217,7 @@ def test_a_client_that_survives_needs_fewer_runs_and_one_that_gives_up_no_more()
     quitter = client("create && for n in 1 2 3; do quiet /sessions -d '{}' || exit; done")
     done = explore("--family", "network", command=quitter)
     assert set(outcomes(done).values()) == {"gave_up"}
-    assert done.report["runs"] == len(outcomes(done)) + 3  # the clean ones
+    assert done.report["runs"] == len(outcomes(done)) + 4  # three clean runs, and a control run
 
 
 @slow
@@ -229,3 +229,38 @@ def test_a_harm_in_a_shared_run_is_told_by_its_own_case():
     done = explore("--family", "network", command=forgetful)
     [finding] = done.report["findings"]
     assert (finding["harm"], finding["cases"]) == ("false-success", ["files.write#7:lose_request"])
+
+
+@slow
+def test_the_recovery_from_one_case_does_not_hide_the_harm_of_another():
+    command = client(f"""{RETRIES}
+        put() {{ quiet "/v1/sessions/a/files?path=$1" -X PUT -d text; }}
+        note() {{ again quiet /v1/sessions/a/artifacts?filename=note -d text; }}
+        create; put 1 || {{ note; again put 1; }}; put 2; true""")
+    done = explore("--family", "network", "--only", "files.write", command=command)
+    assert outcomes(done)["files.write#2:lose_request"] == "harmed"
+
+
+@slow
+def test_a_command_that_stops_working_after_its_requests_gets_no_verdict(tmp_path):
+    command = client("""create; run || started || run
+        echo >>starts; [ $(wc -l <starts) -lt 3 ] || { echo No database; exit 1; }""")
+    done = explore(*AT_RUN, "--jobs", 1, command=command, cwd=tmp_path)
+    assert (done.returncode, "No database" in done.report["problems"][0]) == (2, True)
+
+
+@slow
+def test_a_second_run_that_is_not_judged_does_not_dismiss_a_harm(tmp_path):
+    command = client("""create; quiet /sessions && { destroy; exit; }
+        mkdir leaked || sleep 600; exit 1""")
+    flags = ("--only", "sessions.list", "--family", "overload", "--allow", "unjudged")
+    done = explore(*flags, "--timeout", "4s", command=command, cwd=tmp_path)
+    assert (done.returncode, "session-leaked was seen" in done.stdout) == (2, True)
+
+
+@slow
+def test_an_entry_is_stale_if_the_client_no_longer_recovers_that_way(tmp_path):
+    pair = "sessions.list#1:lose_response+sessions.list#2:lose_response"
+    (path := tmp_path / "known.yaml").write_text(f"- {{harm: retry-storm, cases: ['{pair}']}}")
+    done = explore("--baseline", path, command=client("quiet /sessions --max-time 3"))
+    assert (done.returncode, "no longer happens" in done.stdout) == (1, True)

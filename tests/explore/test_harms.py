@@ -59,6 +59,12 @@ HARMED = [
     ("session-leaked sessions.create", "sessions.create#1:lose_response", "create && destroy"),
     ("session-leaked sessions.destroy", "agent.run#1:lose_request", "create && run && destroy"),
     (
+        "session-leaked sessions.destroy",
+        "sessions.destroy#1:outage",
+        """for n in a b c; do quiet /sessions -d "{\\"name\\": \\"$n\\"}"; done
+        quiet '/sessions/{a,b,c}' -X DELETE; true""",
+    ),
+    (
         "turn-abandoned agent.cancel",
         "turn#1:ask",
         f"create; run; {WHEN_ASKED}; quiet $agent/result",
@@ -218,6 +224,10 @@ UNHARMED = {
     ),
     "keeps its sandbox": ("sandboxes.create#1:lose_response", "sign_in; order $ORDER"),
     "destroys on every way out": ("sessions.create#1:lose_response", "trap destroy EXIT; create"),
+    "tries three times to destroy": (
+        "sessions.destroy#1:outage",
+        "create; destroy || quiet '/sessions/a#[1-2]' -X DELETE",
+    ),
     "can't destroy": ("sessions.destroy#1:expire_lease", "create && destroy"),
     "cancels at a question": (
         "turn#1:ask",
@@ -252,14 +262,21 @@ EXCUSED = {
     "prints how the turn ended",
 }
 TIME_OUT = {"is still retrying", "is asleep before a retry"}
+WAIT_A_SECOND = {
+    "has a timeout",
+    "pauses in an outage",
+    "retries while a person has control",
+    "shows the latest event until the turn ends",
+    "waits as it is told",
+}
 UNJUDGED = {*TIME_OUT, "writes the outcome to a binary file", "prints something else each time"}
 
 
-# A hang takes a real timeout to show.
 def tier(is_slow):
     return [pytest.mark.slow] if is_slow else []
 
 
+# A hang takes a real timeout to show.
 @pytest.mark.parametrize(
     ("harm", "case", "text"),
     [pytest.param(*row, id=row[0], marks=tier(row[0].startswith("hang"))) for row in HARMED],
@@ -270,7 +287,8 @@ def test_a_harm_is_found(harm, case, text):
 
 
 @pytest.mark.parametrize(
-    "style", [pytest.param(style, marks=tier(style in TIME_OUT)) for style in UNHARMED]
+    "style",
+    [pytest.param(style, marks=tier(style in TIME_OUT | WAIT_A_SECOND)) for style in UNHARMED],
 )
 def test_a_client_is_not_accused_if_it(style):
     case, text = UNHARMED[style]

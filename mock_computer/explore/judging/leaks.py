@@ -1,5 +1,7 @@
 """What a run left behind beyond what a clean one does. A larger leak covers those inside it."""
 
+from collections import Counter
+
 from mock_computer.explore.judging.receipts import has_failed
 from mock_computer.explore.judging.reference import Reference
 from mock_computer.explore.running.record import RunRecord
@@ -31,9 +33,14 @@ def failed_attempts(record: RunRecord, *operations: str) -> list[RequestEntry]:
     return [request for request in record.requests(*operations) if has_failed(request)]
 
 
-def has_tried_enough(attempts: list[RequestEntry]) -> bool:
-    """Every client gives up at some point."""
-    return len(attempts) >= _ENOUGH_ATTEMPTS
+def given_up_sessions(attempts: list[RequestEntry]) -> set[SessionEntry | None]:
+    """Those that the client tried often enough. Every client gives up at some point."""
+    counts = Counter(request.session for request in attempts)
+    return {session for session, count in counts.items() if count >= _ENOUGH_ATTEMPTS}
+
+
+def has_given_up_on(sandbox_id: str, attempts: list[RequestEntry]) -> bool:
+    return sum(sandbox_id in request.path for request in attempts) >= _ENOUGH_ATTEMPTS
 
 
 def _own_sandboxes(record: RunRecord) -> set[SandboxEntry]:

@@ -26,7 +26,7 @@ _AT_A_RECOVERY = ("lose_response", "lose_request", "bad_gateway", "half_body")
 _LARGEST_GROUP = 12
 _CANDIDATES_FOR_A_GROUP = 400
 _CASES_PER_RISKED_RUN = 20  # so a client that survives no group needs about 5% more runs
-_Rank = tuple[int, int, int]
+Rank = tuple[int, int, int]  # the lowest runs first
 
 
 class Agenda:
@@ -46,7 +46,7 @@ class Agenda:
         is_steady = all(list(points.requests) == list(clean[0].requests) for points in clean)
         self.itinerary = Itinerary(clean[0]) if is_steady else None
         self._selection = selection
-        self._queue: list[tuple[_Rank, Case]] = []
+        self._queue: list[tuple[Rank, Case]] = []
         self._rounds: Counter[str] = Counter()
         self._arrivals = count()
         self._alone: set[Case] = set()
@@ -64,7 +64,7 @@ class Agenda:
         self._credit = 2 + len(self._queue) // _CASES_PER_RISKED_RUN  # runs that may be wasted
 
     @property
-    def next_rank(self) -> _Rank | None:
+    def next_rank(self) -> Rank | None:
         return self._queue[0][0] if self._queue else None
 
     def take(self) -> list[Case]:
@@ -130,7 +130,7 @@ class Agenda:
         a case's pairs wait for the simpler cases, and don't depend on which run ended first.
         """
         if not has_survived:
-            self._not_survived.add(_likeness(case))
+            self._not_survived.add(case.likeness)
         if len(case.disturbances) > 1 or not (cause := situation(first := case.disturbances[0])):
             return []
         kinds = [KINDS[name] for name in _AT_A_RECOVERY]
@@ -168,14 +168,9 @@ class Agenda:
         return True
 
     def _slots(self, case: Case) -> frozenset[Slot] | None:
-        if not self.itinerary or case in self._alone or _likeness(case) in self._not_survived:
+        if not self.itinerary or case in self._alone or case.likeness in self._not_survived:
             return None
         return self.itinerary.slots(case)
-
-
-def _likeness(case: Case) -> tuple[str, str]:
-    last = case.disturbances[-1]
-    return last.kind.name, last.point.name
 
 
 def _likeliest_first(clean: Points, places: Iterable[Disturbance]) -> list[Disturbance]:

@@ -65,6 +65,12 @@ class Case:
         return f"{sentence[0].upper()}{sentence[1:]}."
 
     @property
+    def likeness(self) -> tuple[str, str]:
+        """A client mostly reacts in one way to one kind of disturbance at one operation."""
+        last = self.disturbances[-1]
+        return last.kind.name, last.point.name
+
+    @property
     def waits(self) -> bool:
         return any(disturbance.kind.waits for disturbance in self.disturbances)
 

@@ -95,16 +95,20 @@ def _checked_entries(exploration: Exploration) -> Callable[[BaselineEntry], bool
     judged = ("survived", "gave_up", "harmed", *(["excused"] * is_whole))
     checked = {r.case.id for r in results if r.outcome in judged and not r.unsteady}
     checked |= {Case(label, ()).id for label in exploration.clean.references}
-    existing = {case.id for case in exploration.all_cases}
+    # A pair from the baseline runs even if the client no longer recovers that way.
+    existing = {r.case.id for r in results if r.outcome != "not_reached"}
+    is_all_checked = checked >= existing
     unconfirmed = {finding.name for finding in exploration.ledger.unconfirmed}
 
     def was_checked(entry: BaselineEntry) -> bool:
         is_off = entry.harm == GaveUp.name and not options.must_pass
         if is_off or entry.test not in exploration.clean.references or entry.harm in unconfirmed:
             return False
+        if not entry.cases:  # it was written by hand, and may be about any case
+            return is_whole and is_all_checked
         if is_whole:
             return checked.issuperset(existing.intersection(entry.cases))
-        return bool(entry.cases) and checked.issuperset(entry.cases)
+        return checked.issuperset(entry.cases)
 
     return was_checked
 

@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from itertools import chain
 
 from mock_computer.explore.judging.harm import Harm
 from mock_computer.explore.judging.reference import Reference
@@ -44,5 +45,5 @@ class Brittle(Harm):
 def _shows_garbled_text(record: RunRecord) -> bool:
     start = NON_ASCII_TEXT.partition("Å")[0]
     garbled = tuple(start + wrong for wrong in ("\ufffd\ufffd", "\\ufffd", "Ã", "\\u00c3", "sa"))
-    lines = (line for part in record.output.parts.values() for line in part)
+    lines = chain(*record.output.parts.values(), record.output.stderr)
     return any(text in line for line in lines for text in garbled)

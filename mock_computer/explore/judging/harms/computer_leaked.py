@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from mock_computer.explore.judging.harm import Harm
-from mock_computer.explore.judging.leaks import failed_attempts, has_tried_enough, leaked_sandboxes
+from mock_computer.explore.judging.leaks import failed_attempts, has_given_up_on, leaked_sandboxes
 from mock_computer.explore.judging.reference import Reference
 from mock_computer.explore.running.record import RunRecord
 from mock_computer.findings import Finding
@@ -16,7 +16,8 @@ class ComputerLeaked(Harm):
     def find(self, record: RunRecord, clean: Reference) -> Iterator[Finding]:
         leaked = {sandbox.id for sandbox in leaked_sandboxes(record, clean)}
         attempts = failed_attempts(record, *_ENDINGS)
-        if not leaked or not record.had_its_chance_to_clean_up or has_tried_enough(attempts):
+        has_given_up = any(has_given_up_on(sandbox_id, attempts) for sandbox_id in leaked)
+        if not leaked or not record.had_its_chance_to_clean_up or has_given_up:
             return
         creates = record.requests("sandboxes.create")
         unknown = leaked - {request.handling.made for request in creates if request.succeeded}

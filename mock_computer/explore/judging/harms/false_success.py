@@ -1,5 +1,4 @@
 import math
-from collections import Counter
 from collections.abc import Iterator
 from itertools import chain
 
@@ -14,30 +13,20 @@ from mock_computer.explore.judging.receipts import (
     results_received,
 )
 from mock_computer.explore.judging.reference import Reference
+from mock_computer.explore.judging.totals import (
+    command_end_count,
+    effects,
+    file_names,
+    result_count,
+    saved_files,
+)
 from mock_computer.explore.planning.points import is_read
 from mock_computer.explore.running.record import RunRecord
 from mock_computer.findings import Finding
-from mock_computer.history.entries import SessionEntry, WorkEntry
+from mock_computer.history.entries import WorkEntry
 from mock_computer.history.requests import RequestEntry
 from mock_computer.wording import quoted
 
-# Writes that are a job's purpose. Setting up and cleaning up show in other ways, and a capture
-# that fails is made up for when the sandbox ends.
-_WRITES = (
-    "agent.run",
-    "files.write",
-    "artifacts.upload",
-    "exec",
-    "drive.upload_file",
-    "drive.computer_use",
-    "author.learn",
-    "author.teach",
-    "author.refine",
-    "skills.register",
-    "skills.activate",
-    "store.upload",
-    "store.copy",
-)
 # These depend on the turn's course, so only one that was tried can be missing.
 _REPLIES = ("agent.steer", "agent.answer")
 _TOO_LATE = ("no-active-task", "no-active-turn", "no-pending-request", "stale-turn", "stale-task")
@@ -91,7 +80,7 @@ class FalseSuccess(Harm):
         for request in filter(has_failed, reversed(record.requests(*DOWNLOADS, "artifacts.list"))):
             if not (session := request.session) or session in live or _has_lost_sandbox(record):
                 continue
-            lost = sorted(missing & _names(session, is_saved=False))
+            lost = sorted(missing & file_names(session, is_saved=False))
             ending = (r for r in endings if r.seq > request.seq and r.session in (session, None))
             if lost and (end := next(ending, None)):
                 yield self.finding(
@@ -104,8 +93,8 @@ class FalseSuccess(Harm):
                 )
 
     def _writes(self, record: RunRecord, clean: Reference) -> Iterator[Finding]:
-        first, second = clean.both(_effects)
-        done = _effects(record)
+        first, second = clean.both(effects)
+        done = effects(record)
         if not done - (first | second):  # or it may have got there another way
             for operation in (first & second) - done:
                 yield self.finding(
@@ -131,7 +120,7 @@ class FalseSuccess(Harm):
     def _results(self, record: RunRecord, clean: Reference) -> Iterator[Finding]:
         known = record.measure(ends_learned)
         canceled = {work for work in known if record.reason_of(work) == "canceled"}
-        usual = min(clean.both(_result_count))
+        usual = min(clean.both(result_count))
         # A question that is left open is judged as an abandoned turn.
         asking = left_asking(record)
         unknown = [w for w in record.works if (w not in known or w in canceled) and w not in asking]
@@ -157,7 +146,7 @@ class FalseSuccess(Harm):
         if (
             unknown
             and unknown[-1].seq > last_look
-            and _end_count(record) < min(clean.both(_end_count))
+            and command_end_count(record) < min(clean.both(command_end_count))
         ):
             yield self.finding(
                 "exec",
@@ -181,8 +170,8 @@ class FalseSuccess(Harm):
 
 
 def _missing_files(record: RunRecord, clean: Reference) -> set[str]:
-    first, second = clean.both(_saved)
-    saved = record.measure(_saved)
+    first, second = clean.both(saved_files)
+    saved = record.measure(saved_files)
     is_short = saved.total() < min(first.total(), second.total())
     return set((first & second) - saved) if is_short else set()
 
@@ -196,7 +185,7 @@ def _uses_results(record: RunRecord) -> bool:
     """Whether a clean run shows that it needs a turn's result, and didn't only happen to get it."""
     text = "\n".join(line for part in record.output.parts.values() for line in part)
     summaries = (work.ending.summary for work in record.works[-1:] if work.ending)
-    return bool(record.measure(_saved)) or any(s and s[:40] in text for s in summaries)
+    return bool(record.measure(saved_files)) or any(s and s[:40] in text for s in summaries)
 
 
 def _looks_at(work: WorkEntry) -> list[RequestEntry]:
@@ -209,36 +198,3 @@ def _meets_failure(record: RunRecord) -> bool:
     """A test that passes on a failure may well pass on any other."""
     ends_badly = any(record.reason_of(work) not in (None, "completed") for work in record.works)
     return ends_badly or any(map(has_failed, record.history.requests))
-
-
-def _effects(record: RunRecord) -> Counter[str]:
-    """How many different writes of each operation took effect."""
-    done = {(r.operation, r.content) for r in record.requests(*_WRITES) if r.took_effect}
-    counts = Counter(operation for operation, _ in done)
-    counts["agent.run"] = len(record.works)
-    return +Counter({operation: counts[operation] for operation in _WRITES})
-
-
-def _result_count(record: RunRecord) -> int:
-    return sum(record.reason_of(work) != "canceled" for work in record.measure(results_received))
-
-
-def _end_count(record: RunRecord) -> int:
-    return len({command.request.command for command in record.commands if command.end_received})
-
-
-def _saved(record: RunRecord) -> Counter[str]:
-    """The names of the files that reached it whole, each counted once for a session."""
-    stored = (request for request in record.requests("store.read") if request.succeeded)
-    names = Counter({masked(request.path) for request in stored})
-    for session in record.sessions:
-        names.update(_names(session, is_saved=True))
-    return names
-
-
-def _names(session: SessionEntry, *, is_saved: bool) -> set[str]:
-    return {
-        masked(artifact.filename)
-        for artifact in session.artifacts.values()
-        if (artifact.sha256 in session.saved_digests) == is_saved
-    }

@@ -14,7 +14,7 @@ _STORM = 30
 class RetryStorm(Harm):
     name = "retry-storm"
     cost = (
-        "The retries add load just when Pine is in trouble, and can get the project rate- limited."
+        "The retries add load just when Pine is in trouble, and can get the project rate-limited."
     )
     shows_early = True
 

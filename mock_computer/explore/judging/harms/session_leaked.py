@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from mock_computer.explore.judging.harm import Harm
-from mock_computer.explore.judging.leaks import failed_attempts, has_tried_enough, leaked_sessions
+from mock_computer.explore.judging.leaks import failed_attempts, given_up_sessions, leaked_sessions
 from mock_computer.explore.judging.reference import Reference
 from mock_computer.explore.running.record import RunRecord
 from mock_computer.findings import Finding
@@ -17,7 +17,11 @@ class SessionLeaked(Harm):
     def find(self, record: RunRecord, clean: Reference) -> Iterator[Finding]:
         leaked = leaked_sessions(record, clean)
         attempts = failed_attempts(record, "sessions.destroy")
-        if not leaked or not record.had_its_chance_to_clean_up or has_tried_enough(attempts):
+        if (
+            not leaked
+            or not record.had_its_chance_to_clean_up
+            or leaked & given_up_sessions(attempts)
+        ):
             return
         creates = [r for r in record.requests("sessions.create") if r.session in leaked]
         unknown = [r for r in creates if r.session and len(r.session.requests) == 1]

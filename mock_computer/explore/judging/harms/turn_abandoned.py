@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from mock_computer.explore.judging.harm import Harm, Shortfall
 from mock_computer.explore.judging.leaks import (
     failed_attempts,
-    has_tried_enough,
+    given_up_sessions,
     leaked_sandboxes,
     leaked_sessions,
     left_asking,
@@ -22,14 +22,15 @@ class TurnAbandoned(Harm):
 
     def find(self, record: RunRecord, clean: Reference) -> Iterator[Finding | Shortfall]:
         attempts = failed_attempts(record, "agent.cancel")
-        if not record.had_its_chance_to_clean_up or has_tried_enough(attempts):
+        if not record.had_its_chance_to_clean_up:
             return
         sandboxes, sessions = leaked_sandboxes(record, clean), leaked_sessions(record, clean)
-        passed_on = left_asking(record)
+        passed_on, given_up = left_asking(record), given_up_sessions(attempts)
         for work in dict.fromkeys([*record.left.busy_works, *passed_on]):
             session, is_asking = work.session, record.left.works[work] == "asking"
             if (
                 session in sessions
+                or session in given_up
                 or session.sandbox in sandboxes
                 or session.sandbox.id in record.left.unreachable
                 or not _is_usually_seen_through(work, clean)
