@@ -1,4 +1,4 @@
-"""The admin API that makes things happen in a project: scenarios, gates, time and trouble."""
+"""The admin routes for scenarios, gates, the clock, faults and incidents."""
 
 import binascii
 from typing import Any, Literal, NotRequired, Self
@@ -137,7 +137,7 @@ async def close_gate(call: Call, name: str) -> None:
 
 @routes.add("POST /clock/advance", "admin.clock.advance")
 async def advance(call: Call, body: Advance) -> Now:
-    """Answers once all that was ready or fell due has happened, in order."""
+    """Responds once everything that was ready or fell due has happened, in order."""
     await call.machine.clock_driver(call.project).advance(body.by)
     return {"now": rfc3339(call.project.clock.now())}
 

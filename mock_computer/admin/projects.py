@@ -1,4 +1,4 @@
-"""The admin API for projects themselves."""
+"""The admin routes that create, list, reset and delete projects."""
 
 import asyncio
 from typing import Any, Literal, NotRequired

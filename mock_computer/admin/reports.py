@@ -1,4 +1,4 @@
-"""The admin API that tells what a project's client did."""
+"""The admin routes for the journal, the audit and the timeline."""
 
 from typing import Annotated
 

@@ -1,1 +1,1 @@
-"""Mistakes of a client that a passing test hides."""
+"""The audit finds mistakes in a client's requests, even when its tests pass."""

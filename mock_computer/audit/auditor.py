@@ -1,4 +1,4 @@
-"""The verdict on a project's client: what the rules have found in its history."""
+"""Applies the audit's rules to a project's history, and collects their findings."""
 
 import logging
 from collections import Counter

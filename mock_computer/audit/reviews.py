@@ -1,4 +1,4 @@
-"""The audit of a whole test or run, which a project's reset or deletion must not erase."""
+"""Keeps the findings of a whole test or run, even if its project is reset or deleted."""
 
 from __future__ import annotations
 

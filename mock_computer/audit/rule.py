@@ -1,4 +1,4 @@
-"""What all audit rules share. A rule has no state: all that it knows is in the history."""
+"""The base class of audit rules. A rule keeps no state, and reads only the history."""
 
 from collections.abc import Collection, Iterable, Sequence
 from typing import ClassVar

@@ -17,7 +17,7 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 
 _SHELL_FLAGS = {
     "no_shell": "Refuse `exec`, and fail `shell` steps.",
-    "isolate": "Run each session's shell in its own jail. Needs Linux and bubblewrap.",
+    "isolate": "Give each session its own user and /tmp. Needs Linux and bubblewrap.",
     "unconfined": "Let a session's commands write anywhere that you can. --isolate overrides it.",
 }
 

@@ -38,10 +38,25 @@ _STDIN = 0
 
 
 @click.command()
-@flag("--host", default="127.0.0.1", show_default=True, help="Beyond loopback, a key is needed.")
-@flag("--port", type=click.IntRange(0, 65535), default=7463, show_default=True, help="0 picks one.")
+@flag(
+    "--host",
+    default="127.0.0.1",
+    show_default=True,
+    help="The address to listen on. Any address but loopback needs a key.",
+)
+@flag(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=7463,
+    show_default=True,
+    help="The port to listen on. 0 picks a free one.",
+)
 @scenario_folders
-@flag("--data-dir", type=click.Path(path_type=Path), help="Keep state here, through a kill -9.")
+@flag(
+    "--data-dir",
+    type=click.Path(path_type=Path),
+    help="Store the state in this folder, so that it survives a restart.",
+)
 @flag(
     "--api-key",
     type=checked_key,
@@ -55,14 +70,14 @@ _STDIN = 0
     type=lambda text: [checked_origin(part) for part in re.findall(r"[^,\s]+", text)],
     callback=lambda _context, _flag, lists: tuple(chain.from_iterable(lists)),
     metavar="ORIGIN",
-    help="Let this web origin in. Repeatable.",
+    help="Allow requests from web pages of this origin, with CORS. Repeatable.",
 )
 @shell_flags
 @flag("--quiet", is_flag=True, help="Log only faults, audit findings and errors.")
 @flag(
     "--until-stdin-closes",
     is_flag=True,
-    help="Stop when standard input ends. Given a pipe, it dies with the program that started it.",
+    help="Stop when standard input ends. With a pipe, the server then ends with its parent.",
 )
 @flag(
     "--for-tests",

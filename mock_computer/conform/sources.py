@@ -1,6 +1,6 @@
 """Where requirements come from. The source of a case decides its level.
 
-Nothing that docs/fidelity.md calls assumed is a source.
+Nothing that docs/reference/fidelity.md calls assumed is a source.
 """
 
 from typing import Literal, NamedTuple

@@ -1,4 +1,4 @@
-"""The runs without a disturbance, and what can stand in the way of exploring."""
+"""Makes the undisturbed runs, and checks that the command can be explored."""
 
 import asyncio
 from dataclasses import dataclass, field

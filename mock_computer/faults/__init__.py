@@ -1,1 +1,1 @@
-"""Fault rules: how they are spelled, which one strikes a request, and what it does to it."""
+"""Fault rules: their options, how one is chosen for a request, and how it is injected."""

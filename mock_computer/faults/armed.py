@@ -1,4 +1,4 @@
-"""A project's armed fault rules, and which of them strikes a request."""
+"""Holds a project's armed fault rules, and chooses the rule for each request."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -86,7 +86,7 @@ class ArmedFaults:
     def take(
         self, operation: str, name: str | None, request: Request, striking: ArmedFault | None
     ) -> ArmedFault | None:
-        """Every rule that matches counts the request, and the oldest that is due strikes it.
+        """Every rule that matches counts the request, and the oldest that is due applies.
 
         `striking` is a still older one, from elsewhere.
         """

@@ -1,4 +1,4 @@
-"""One request while a rule strikes it. The rule stands between its handler and the socket."""
+"""A fault rule acting on one request. It sits between the handler and the socket."""
 
 from __future__ import annotations
 
@@ -62,7 +62,7 @@ class Injection:
             self._armed.fired += 1
 
     def withhold(self) -> None:
-        """Nothing more of the real answer gets to the client."""
+        """Nothing more of the real response gets to the client."""
         if not self.reply.delivery.whole:
             self.fire()
             self.reply.delivery.broken_by_fault = True

@@ -1,4 +1,4 @@
-"""What all fault rules share. Each effect is a subclass, in a module of `effects`."""
+"""The base classes of fault rules. Each effect is a subclass in a module of `effects`."""
 
 from __future__ import annotations
 
@@ -51,28 +51,28 @@ How = Annotated[Literal["close", "reset"], Field(description="How the connection
 
 
 class FaultRule(BaseModel):
-    """Lets `skip` matching requests pass, and strikes the next `times`."""
+    """Lets `skip` matching requests pass, and injects a fault into the next `times`."""
 
     # Validating this class yields the subclass that `effect` names.
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
     applies_to: ClassVar[frozenset[str]] = OPERATIONS
     needs_socket: ClassVar[bool] = False  # it cuts the connection, which ASGI can't
-    idle_when: ClassVar[str] = ""  # why it may leave a request that it strikes as it was
+    idle_when: ClassVar[str] = ""  # why it may leave a matching request unchanged
 
     operation: Annotated[str, AfterValidator(checked_pattern)] = Field(
         description="An operation's name, which may end in `*`."
     )
     effect: str
-    session: str | None = Field(default=None, description="Strikes this session only.")
+    session: str | None = Field(default=None, description="Matches only this session's requests.")
     contains: str | None = Field(
         default=None,
         min_length=1,
-        description="Strikes only requests with this text in their path, query or JSON body.",
+        description="Matches only requests with this text in their path, query or JSON body.",
     )
-    skip: Count = Field(default=0, description="Matching requests that pass first.")
+    skip: Count = Field(default=0, description="How many matching requests pass first.")
     times: Annotated[Positive | Literal["always"], number_or("always")] = Field(
-        default=1, description="Requests to strike."
+        default=1, description="How many requests get the fault."
     )
 
     def covers(self, operation: str) -> bool:

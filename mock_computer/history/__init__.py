@@ -1,1 +1,1 @@
-"""What happened in a project: the one record that every report and verdict reads."""
+"""The record of what happened in a project. Every report and verdict reads it."""

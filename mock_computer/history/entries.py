@@ -1,4 +1,4 @@
-"""What came about in a project. Each entry is plain data, and outlives what it tells of.
+"""The history's entries. Each is plain data, and outlives the object that it describes.
 
 `began`, `ended` and `moment` are `time.monotonic()`, and `at` is on the project's clock.
 """

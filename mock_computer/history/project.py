@@ -1,4 +1,4 @@
-"""One project's history, and the bounds on it."""
+"""One project's history, and the limits on its size."""
 
 from collections import deque
 from itertools import takewhile

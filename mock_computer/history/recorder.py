@@ -1,4 +1,4 @@
-"""Writes a project's history, from the domain's signals and the requests as they pass."""
+"""Records a project's requests and the domain's signals in its history."""
 
 from __future__ import annotations
 

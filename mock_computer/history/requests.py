@@ -107,7 +107,7 @@ class RequestEntry:
 
     @property
     def succeeded(self) -> bool:
-        """Whether the client got the whole of a good answer."""
+        """Whether the client got the whole of a successful response."""
         good = self.delivery.status is not None and self.delivery.status < 400
         return good and self.outcome == "answered"
 

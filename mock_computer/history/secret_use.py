@@ -1,4 +1,4 @@
-"""How a request's texts treat secrets. Only names are noted, never values."""
+"""Notes which secrets a request sends, names or exposes. It keeps no values."""
 
 import re
 from collections.abc import Iterator, Mapping

@@ -1,1 +1,1 @@
-"""What `run` and `explore` share: a server for one run of a user's command."""
+"""Runs a user's command against a server, for `run`, `explore` and `conform`."""

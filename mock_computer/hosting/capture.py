@@ -1,4 +1,4 @@
-"""What a command prints, within bounds."""
+"""Captures a command's output, up to a size limit."""
 
 import asyncio
 import os

@@ -1,4 +1,4 @@
-"""A user's command as a process, with all that it starts."""
+"""Starts a user's command, and ends it together with its child processes."""
 
 import asyncio
 import os

@@ -1,4 +1,4 @@
-"""Ending on a signal, with everything cleaned up on the way out."""
+"""Runs a job until it ends or a signal arrives, and lets it clean up."""
 
 import asyncio
 import signal

@@ -67,7 +67,7 @@ class Project {
     await this.#admin.call("PUT /projects/{id}/scenarios/{name}", { path, ...body });
   }
 
-  /** Arms a fault. By default it strikes the next request of that operation. */
+  /** Arms a fault. By default it affects the next request of that operation. */
   async fault<E extends Effect>(
     operation: OperationPattern,
     effect: E,
@@ -83,7 +83,7 @@ class Project {
     await this.#admin.call("DELETE /projects/{id}/faults", { path: this.#path, query });
   }
 
-  /** Strikes the first Computer, or the sandbox that is named. */
+  /** Causes an incident on the first Computer, or on the named sandbox. */
   async incident(kind: Incident["kind"], options: Omit<Incident, "kind"> = {}): Promise<void> {
     const json = { ...options, kind };
     await this.#admin.call("POST /projects/{id}/incidents", { path: this.#path, json });

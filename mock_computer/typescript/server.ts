@@ -3,7 +3,7 @@ export interface ServerOptions {
   command?: string[];
   /** Folders of scenarios, or single files. */
   scenarios?: string | string[];
-  /** Runs each session's shell in its own jail. Needs Linux and bubblewrap. */
+  /** Gives each session its own user and file system view. Needs Linux and bubblewrap. */
   isolate?: boolean;
   /** Refuses `exec`, and fails `shell` steps. */
   noShell?: boolean;

@@ -37,7 +37,7 @@ def _why(armed: ArmedFault) -> str:
     if armed.matched > rule.skip:
         return (
             "An older rule took the request that it was due for, since every rule that matches "
-            f"counts a request. To strike the next one, give it `skip: {armed.matched}`."
+            f"counts a request. To match the next one, give it `skip: {armed.matched}`."
         )
     text = ", `contains`" if rule.contains else ""
     return f"Check its operation, session{text} and skip against the journal."

@@ -1,4 +1,4 @@
-"""What each case came to. It holds text only, so that no run's record outlives its case."""
+"""The result of each case. It holds only text, so that a run's record can be freed."""
 
 import json
 import tempfile

@@ -1,4 +1,4 @@
-"""What a run told its user: its stdout, and the files in its scratch folder."""
+"""Collects a run's output: its stdout, and the files in its scratch folder."""
 
 import hashlib
 import os

@@ -1,4 +1,4 @@
-"""What one project saw of one run, and how the run ended. Harms are judged from this alone."""
+"""The record of one run in one project. Harms are judged from this record alone."""
 
 from __future__ import annotations
 

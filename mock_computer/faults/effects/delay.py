@@ -9,7 +9,7 @@ from mock_computer.faults.rule import FaultRule
 
 
 class Delay(FaultRule):
-    """The request takes effect at once, and its answer comes late."""
+    """The request takes effect at once, and its response is delayed in real time."""
 
     effect: Literal["delay"]
     by: Duration = Field(description="How long, in real time.")

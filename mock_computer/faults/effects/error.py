@@ -33,10 +33,10 @@ _USUAL_WAITS = {"COMPUTER_CREATE_RATE_LIMITED": MINUTE}
 
 
 class InjectError(FaultRule):
-    """An error takes the place of the answer."""
+    """The client gets an error in place of the response."""
 
     effect: Literal["error"]
-    problem: str | None = Field(default=None, description="A slug from the catalogue.")
+    problem: str | None = Field(default=None, description="A problem type, such as `session-busy`.")
     code: str | None = Field(
         default=None,
         pattern=r"^[A-Za-z][A-Za-z0-9_:.-]{0,99}$",
@@ -46,7 +46,7 @@ class InjectError(FaultRule):
         default=None, description="A JSON object or a text, sent as it is with `status`."
     )
     status: Annotated[int, Field(ge=400, le=599)] | None = Field(
-        default=None, description="A status. Alone, a gateway's plain reply."
+        default=None, description="The status. Alone, it gives a gateway's plain-text response."
     )
     applied: bool = Field(default=False, description="Whether the request takes effect.")
     retry_after: Duration | None = Field(default=None, description="Sets `Retry-After`.")

@@ -7,7 +7,7 @@ from mock_computer.faults.rule import FaultRule
 
 
 class Hang(FaultRule):
-    """The request takes effect, and no answer ever comes."""
+    """The request takes effect, and no response ever comes."""
 
     effect: Literal["hang"]
 

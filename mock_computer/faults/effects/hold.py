@@ -11,13 +11,13 @@ _late_arrivals: set[asyncio.Task[None]] = set()  # the loop keeps only weak refe
 
 
 class Hold(FaultRule):
-    """The request stays in flight, and takes effect when a gate opens."""
+    """The request waits for a gate to open. With `applied`, only its response waits."""
 
     idle_when = "its gate was open already"
 
     effect: Literal["hold"]
     gate: str = Field(min_length=1, coerce_numbers_to_str=True, description="The gate's name.")
-    applied: bool = Field(default=False, description="Takes effect at once, and holds the answer.")
+    applied: bool = Field(default=False, description="Holds only the response, not the request.")
 
     async def head(self, injection: Injection, message: Message) -> None:
         if not self.applied or await self._passes_gate(injection):

@@ -5,7 +5,7 @@ from mock_computer.faults.rule import FaultRule, How
 
 
 class LoseRequest(FaultRule):
-    """The request takes no effect, and the connection ends without a byte."""
+    """The request takes no effect, and the connection ends without a response."""
 
     needs_socket = True
 

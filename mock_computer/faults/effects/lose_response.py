@@ -7,7 +7,7 @@ from mock_computer.faults.rule import FaultRule, How
 
 
 class LoseResponse(FaultRule):
-    """The request takes effect, and the connection ends without a byte."""
+    """The request takes effect, and the connection ends without a response."""
 
     needs_socket = True
 

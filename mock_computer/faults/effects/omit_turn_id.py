@@ -8,13 +8,13 @@ from mock_computer.faults.rule import RewritingRule
 
 
 class OmitTurnId(RewritingRule):
-    """Events don't say which turn they belong to."""
+    """Events have no `turn_id`."""
 
     applies_to: ClassVar[frozenset[str]] = RESUMABLE_STREAMS
     idle_when = "no event of that `type` had a `turn_id`"
 
     effect: Literal["omit_turn_id"]
-    type: str | None = Field(default=None, description="Strikes events of this type only.")
+    type: str | None = Field(default=None, description="Changes only events of this type.")
 
     def rewrite(self, frame: bytes) -> bytes:
         head, marker, line = frame.partition(b"\ndata: ")

@@ -8,7 +8,7 @@ from mock_computer.faults.rule import Positive, StreamRule, number_or
 
 
 class RewindStream(StreamRule):
-    """The stream starts before its cursor, results included."""
+    """The stream starts before its cursor, and repeats earlier results too."""
 
     applies_to = RESUMABLE_STREAMS
     idle_when = "no event lay before the stream's cursor"

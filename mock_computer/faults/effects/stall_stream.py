@@ -5,7 +5,7 @@ from mock_computer.faults.rule import AfterEventsRule
 
 
 class StallStream(AfterEventsRule):
-    """Some events arrive, and then silence, without keep-alives."""
+    """Some events arrive, and then the stream stays silent, without keep-alives."""
 
     effect: Literal["stall_stream"]
 

@@ -1,1 +1,1 @@
-"""One module for each harm: when it is found, and when the client is not to blame."""
+"""One module for each harm. It decides when that harm is reported."""
