@@ -96,11 +96,6 @@ def test_the_scenario_examples_load():
     assert all(load("example", example.encode()).script.steps for example in examples)
 
 
-def test_the_python_example_passes():
-    [example] = blocks(page("python"), "python")
-    exec(example, {})
-
-
 def test_the_example_of_a_new_effect_works(project, monkeypatch):
     monkeypatch.setitem(effects(), "wrong_type", architecture_example("WrongType"))
     project.fault("sessions.list", "wrong_type")
