@@ -126,7 +126,9 @@ def test_faults_that_need_no_socket_strike(project, session):
 def test_faults_that_cut_the_connection_are_refused_with_the_remedy(project, session):
     cutting = [name for name, rule in effects().items() if rule.needs_socket]
     assert "lose_response" in cutting
-    page = (ROOT / "docs/reference/server.md").read_text().partition("## Under another ASGI server")[2]
+    page = (
+        (ROOT / "docs/reference/server.md").read_text().partition("## Under another ASGI server")[2]
+    )
     assert [effect for effect in cutting if f"`{effect}`" not in page] == []
     for effect in cutting:
         with pytest.raises(AdminError, match=f"`{effect}`.*Use `mock-computer serve`"):
