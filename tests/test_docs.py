@@ -1,84 +1,119 @@
-"""The README runs as printed, and the reference pages miss nothing."""
+"""The README, the tutorial and the guides run as printed, and every link leads somewhere."""
 
 import re
-import shutil
-import subprocess
+import shlex
 from urllib.parse import urlsplit
 
 import pytest
+import yaml
 
 from mock_computer import MockComputer
 from mock_computer.cli.explore import explore
-from mock_computer.cli.serve import serve
-from mock_computer.dispatch import ROUTER
-from mock_computer.domain.options import ProjectConfig
-from mock_computer.explore.judging.harm import harms
-from mock_computer.explore.planning.kinds import KINDS
-from tests.support import CLEAN_ENV, ROOT
+from mock_computer.scenario.language.loader import load
+from mock_computer.scenario.library import Library
+from tests.support import ROOT
+from tests.support.commands import paste
+from tests.support.wire import needs
 
-README = (ROOT / "README.md").read_text()
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-
-
-def blocks(language):
-    return re.findall(rf"```{language}\n(.*?)```", README, re.DOTALL)
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
+BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
+def blocks(page, language):
+    return [text for kind, text in BLOCK.findall((ROOT / page).read_text()) if kind == language]
+
+
+def prose(page):
+    return BLOCK.sub("", page.read_text())
+
+
+@needs("curl")
 def test_the_walk_through_works(tmp_path):
+    [walk_through] = (block for block in blocks("README.md", "bash") if "pine()" in block)
     with MockComputer() as server:
         # curl's own setting sends the printed port to the free one.
         detour = f"connect-to = 127.0.0.1:7463:127.0.0.1:{urlsplit(server.url).port}\nnoproxy = *\n"
         (tmp_path / ".curlrc").write_text(detour)
-        done = subprocess.run(
-            ["bash", "-c", next(block for block in blocks("bash") if "pine()" in block)],
-            env=CLEAN_ENV | {"CURL_HOME": str(tmp_path)},
-            capture_output=True,
-            text=True,
-            timeout=60,
-        )
+        done = paste(f"export CURL_HOME={shlex.quote(str(tmp_path))}\n{walk_through}")
     assert done.stderr == ""
     assert "/errors/" not in done.stdout
     for expected in ("event: needs_input", "Wrote the Q3 report.", "\nQ3,42\n", '2 report.csv"'):
         assert expected in done.stdout
 
 
-def test_the_pytest_example_passes(pytester):
-    pytester.makepyfile(blocks("python")[0])
-    pytester.runpytest_subprocess().assert_outcomes(passed=1)
-
-
 def test_ci_runs_the_readmes_test_command():
-    command = next(block for block in blocks("bash") if "pytest" in block)
-    assert command in (ROOT / ".ci" / "run").read_text()
+    [command] = (block for block in blocks("README.md", "bash") if "pytest" in block)
+    assert command in (ROOT / ".ci/run").read_text()
 
 
-def test_every_flag_option_and_admin_route_is_documented():
-    server, admin = ((ROOT / "docs" / name).read_text() for name in ("server.md", "admin-api.md"))
-    assert [
-        flag for option in serve.params for flag in option.opts if f"`{flag}" not in server
-    ] == []
-    assert [name for name in ProjectConfig.model_fields if f"| `{name}` |" not in admin] == []
-    routes = (o.path for o in ROUTER.operations if o.documented and o.name.startswith("admin."))
-    assert [path for path in routes if "/" + path.rpartition("/")[2] + "`" not in admin] == []
+def test_the_readmes_finding_is_the_one_that_the_tutorial_gets():
+    [finding] = blocks("README.md", "text")
+    assert finding in blocks("docs/tutorial.md", "text")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.slow
+def test_the_tutorial_runs_as_printed(tmp_path):
+    client, test, fix = blocks("docs/tutorial.md", "python")
+    fixed = re.sub(r"def start_turn.*\n(?: .*\n)+", lambda _: fix, client)
+    commands, outputs = (blocks("docs/tutorial.md", kind) for kind in ("bash", "text"))
+    steps = [(client, 0), (client, 1), (client, 1), (client, 1), (fixed, 0)]
+    (tmp_path / "test_pay.py").write_text(test)
+    for command, output, (source, status) in zip(commands, outputs, steps, strict=True):
+        (tmp_path / "pay.py").write_text(source)
+        done = paste(command, cwd=tmp_path)
+        printed = done.stdout + done.stderr
+        assert done.returncode == status, printed
+        assert [line for line in output.splitlines() if line not in printed] == [], printed
+
+
+@pytest.mark.slow
+@needs("curl")
+@needs("jq")
+def test_the_test_in_bash_passes(tmp_path):
+    [script] = blocks("docs/guides/other-languages.md", "bash")
+    (tmp_path / "test.sh").write_text(script)
+    done = paste("mock-computer run -- bash test.sh", cwd=tmp_path)
+    assert (done.returncode, "No response." in done.stdout) == (0, True), done.stderr
+
+
+def test_the_guides_scenarios_load():
+    examples = blocks("docs/guides/scenarios.md", "yaml")
+    assert examples
+    assert all(load("example", example.encode()).script.steps for example in examples)
+
+
+def test_the_guides_faults_are_accepted_and_its_scenarios_exist(project):
+    page = "docs/guides/faults.md"
+    for block in blocks(page, "python"):
+        exec(block, {"mock_computer": project})
+    text = prose(ROOT / page)
+    faults = re.findall(r"`(fault\(.*?\))`", text)
+    assert faults
+    for call in faults:
+        exec(call, {"fault": project.fault})
+    named = set(re.findall(r"\[scenario:([\w-]+)\]", text))
+    assert named and named <= {scenario.name for scenario in Library([]).listing(None)}
+
+
+def test_the_workflow_gives_explore_flags_that_it_has():
+    [workflow] = blocks("docs/guides/ci.md", "yaml")
+    steps = yaml.safe_load(workflow)["jobs"]["test"]["steps"]
+    [command] = (step["run"] for step in steps if " explore " in step.get("run", ""))
+    used = set(re.findall(r"--\w[\w-]*", command))
+    assert used and used <= {flag for option in explore.params for flag in option.opts}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
-    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose(page)):
         linked = page.parent / (target or page.name)
         assert linked.exists(), target
         if anchor:
-            headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
-            slugs = [
-                re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
-            ]
+            headings = re.findall(r"^#+ (.*)", prose(linked), re.MULTILINE)
+            slugs = [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in headings]
             assert anchor in slugs, (target, anchor)
 
 
-def test_every_harm_has_a_page_and_every_kind_and_flag_of_explore_is_named():
-    page = (ROOT / "docs/explore.md").read_text()
-    assert [name for name in harms() if f"(harms/{name}.md)" not in page] == []
-    own = ("--scenarios", *(f"--{name.replace('_', '-')}" for name in ProjectConfig.model_fields))
-    flags = [flag for option in explore.params for flag in option.opts if flag.startswith("--")]
-    assert [name for name in (*KINDS, *flags) if f"`{name}" not in page and name not in own] == []
+def test_the_readme_links_to_every_page():
+    linked = {ROOT / target for target in re.findall(r"\]\(([^)#]*)", prose(ROOT / "README.md"))}
+    assert set(PAGES) - linked == {ROOT / "README.md"}

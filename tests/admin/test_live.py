@@ -55,7 +55,7 @@ def test_a_whole_turn(project, any_session):
 
 
 def test_the_pages_examples_run_as_written(pytester):
-    page = (ROOT / "docs/live-agent.md").read_text()
+    page = (ROOT / "docs/guides/live-agent.md").read_text()
     pytester.makeconftest("""
 import asyncio
 

@@ -70,7 +70,7 @@ def collect_scenarios(checkout, server, folder):
     shutil.copytree(HERE / "every_key", folder / "every_key")
     for name in ("documented", "imported"):
         (folder / name).mkdir()
-    page = (checkout / "docs/scenarios.md").read_text()
+    page = "".join(path.read_text() for path in sorted(checkout.glob("docs/**/scenarios.md")))
     for number, text in enumerate(re.findall(r"```yaml\n([^#].*?)```", page, re.DOTALL), 1):
         (folder / f"documented/example-{number}.yaml").write_text(text)
     for name in ("report", "question", "takeover", "unknown-event"):

@@ -185,7 +185,7 @@ def test_an_exploration_of_pytest_finds_what_a_passing_test_hides(suite):
 
 
 def test_the_manuals_python_runs_as_printed(pytester):
-    page = (ROOT / "docs/testing.md").read_text()
+    page = (ROOT / "docs/guides/pytest.md").read_text()
     test, script = re.findall(r"(?s)```python\n(.*?)```", page)
     exec(script, {})
     pytester.makepyfile(test)

@@ -165,13 +165,13 @@ def test_the_test_after_one_that_killed_the_server_gets_a_new_one(node):
 
 
 def test_the_examples_in_the_docs_pass(node):
-    pages = (ROOT / "README.md").read_text() + (ROOT / "docs/typescript.md").read_text()
-    blocks = re.findall(r"```ts\n(.*?)```", pages, re.DOTALL)
+    page = (ROOT / "docs/guides/typescript.md").read_text()
+    blocks = re.findall(r"```ts\n(.*?)```", page, re.DOTALL)
     for number, block in enumerate(blocks):
         kind = "test" if '"vitest"' in block else "node" if '"node:test"' in block else "setup"
         (node.folder / f"docs-{number}.{kind}.ts").write_text(block)
     node.passes("tsc")
-    assert "3 passed" in node.passes("vitest", "run", "docs-")
+    assert "2 passed" in node.passes("vitest", "run", "docs-")
     [for_node] = node.folder.glob("docs-*.node.ts")
     assert "pass 1" in node.passes(*NODE, "--test", for_node.name)
 
