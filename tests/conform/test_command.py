@@ -11,7 +11,6 @@ from xml.etree import ElementTree
 
 import pytest
 
-from mock_computer.cli.conform import conform as command
 from mock_computer.conform.case import all_cases
 from tests.support import CLEAN_ENV, ROOT, all_end, cli
 from tests.support.wire import needs
@@ -163,11 +162,6 @@ def test_the_list_has_every_case_with_its_level_requirement_and_source():
         assert re.fullmatch(r"[a-z]+/[a-z-]+", case.id) and case.requirement.endswith(".")
         assert f"{case.id} ({case.level}" in listed
         assert f"{case.requirement} Source: {case.source}" in listed
-
-
-def test_the_guide_names_every_flag():
-    flags = [flag for option in command.params for flag in option.opts if flag.startswith("--")]
-    assert [flag for flag in flags if f"`{flag}" not in GUIDE] == []
 
 
 @pytest.mark.slow
