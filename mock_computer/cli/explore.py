@@ -130,7 +130,7 @@ def explore(
     command: tuple[str, ...],
     **given: Any,
 ) -> int:
-    """Inject failures into a command's runs, and report what they cost. It needs no assertions.
+    """Inject failures into a command, and report the harm. It needs no assertions.
 
     Exits with 0 if every case was judged without a finding, with 1 if there are findings, and with
     2 if there is no verdict.

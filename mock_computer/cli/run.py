@@ -90,7 +90,7 @@ def scene_flags(settings: Settings, proxy: bool | None) -> list[str]:
 
 @click.command()
 def demo() -> None:
-    """Show a lost `run` response, and what it costs a careless client."""
+    """Show what a lost response costs a careless client."""
     load_server()
     from mock_computer.explore.demo import explore_a_careless_client, show_a_careful_client
 

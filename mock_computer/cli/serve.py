@@ -86,7 +86,10 @@ _STDIN = 0
 )
 @project_flags
 def serve(quiet: bool, until_stdin_closes: bool, **given: Any) -> None:
-    """Start a server. Each option can also come from MOCK_COMPUTER_<OPTION>."""
+    """Start a server.
+
+    Each option can also come from a variable, such as MOCK_COMPUTER_DATA_DIR for --data-dir.
+    """
     settings = read_settings(given)
 
     load_server()
