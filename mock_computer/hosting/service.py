@@ -44,27 +44,30 @@ class Service:
         return bool(self.process and self.process.status.done() and not self._living())
 
     async def start(self, seconds: float = START_SECONDS) -> None:
-        """Returns once it accepts connections. Ends an earlier start first."""
+        """Returns once it accepts connections. Raises HostingError if it never does."""
+        if problem := await self.try_start(seconds):
+            raise await self.failure(problem)
+
+    async def try_start(self, seconds: float) -> str:
+        """Ends an earlier start first. Returns what went wrong, or nothing once it listens."""
         await self._end_process()
         self.process = Process(["sh", "-c", self._shell_line], self._variables, self.capture)
         began, elsewhere_since, looked = monotonic(), None, monotonic()
         while not _accepts(self.port):
             if self.has_exited:
-                status = self.process.status.result()
-                raise await self.failure(f"exited with {status} before it listened")
+                return f"exited with {self.process.status.result()} before it listened"
             if monotonic() - looked > 1:
                 looked, ports = monotonic(), self._listening_ports()
                 elsewhere_since = (elsewhere_since or looked) if ports else None
                 if elsewhere_since and looked - elsewhere_since >= _SECONDS_ON_ANOTHER_PORT:
-                    raise await self.failure(
+                    return (
                         f"listens on {', '.join(ports)}. It must listen on 127.0.0.1 and the port "
                         f"in the variable PORT, which was {self.port}"
                     )
             if monotonic() - began > seconds:
-                raise await self.failure(
-                    f"did not listen within {seconds:g} s on the port in the variable PORT"
-                )
+                return f"did not listen within {seconds:.3g} s on the port in the variable PORT"
             await asyncio.sleep(_POLL_SECONDS)
+        return ""
 
     async def stop(self, is_busy: Callable[[], bool], seconds: float) -> None:
         """Sends SIGTERM, and waits for the exit. A busy service gets up to `seconds`."""

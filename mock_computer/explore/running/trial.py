@@ -29,7 +29,8 @@ RESTARTS = 3
 MAX_REQUESTS = 500_000  # in one run, whose whole record is kept in memory
 MAX_EVENTS = 5_000_000
 _CHECK_SECONDS = 0.25
-_OF_A_TEST: dict[str, tuple[RunEnding, str]] = {
+_Ended = tuple[RunEnding, str]  # how a run ended, and the same in words
+_OF_A_TEST: dict[str, _Ended] = {
     "passed": ("passed", "the test passed"),
     "failed": ("assertion", "an assertion of the test failed"),
     "error": ("failed", "the test raised an error"),
@@ -100,6 +101,7 @@ class Trial:
         self._starts: list[float] = []  # of the process that makes the requests
         self._last_verdict = 0.0
         self._process: Process | None = None
+        self._was_killed = False  # by a `crash`, since the service last started
         self._uses_of_name: Counter[str] = Counter()
         self._by_project: dict[ProjectState, Watch] = {}
         run.host.project_opened.connect(self._await_first_request)
@@ -121,10 +123,12 @@ class Trial:
         self.service = service
         self._starts.append(monotonic())
         if service:
-            await service.start(min(self._timeout, START_SECONDS))
             self.run.variables.update(service.variables)
-        await self._run_command()
-        while self.ending == "failed" and not service and len(self._starts) <= self._restarts:
+        if service and (ended := await self._start_service(service)):
+            self._end(*ended)
+        else:
+            await self._run_command()
+        while self.ending == "failed" and not service and self._may_restart:
             self._starts.append(monotonic())
             await self._run_command()
         if self.ending in ("passed", "failed"):
@@ -161,15 +165,45 @@ class Trial:
             while not (ended := self._end_of(process, began)):
                 room = max(began, self._last_verdict) + self._timeout - monotonic()
                 await asyncio.wait([process.status], timeout=max(min(room, _CHECK_SECONDS), 0))
-                if (service := self.service) and len(self._starts) <= self._restarts:
-                    if service.has_exited:  # as its supervisor would
-                        self._starts.append(monotonic())
-                        await service.start(min(self._timeout, START_SECONDS))
-                elif service and not self._plans and service.has_exited:
-                    raise await service.failure("exited while the command was running")
+                if self.service and (ended := await self._supervise(self.service)):
+                    break
             self._end(*ended)
             self.run.processes.remove(process)
             self.outlived_by += await process.close()
+
+    @property
+    def _may_restart(self) -> bool:
+        return len(self._starts) <= self._restarts
+
+    async def _start_service(self, service: Service) -> _Ended | None:
+        """A service may call Pine before it listens, so a disturbance can end the run here."""
+        while True:
+            self._was_killed = False
+            if not (problem := await service.try_start(min(self._timeout, START_SECONDS))):
+                return None
+            if not any(watch.injector.injected for watch in self.watches.values()):
+                raise await service.failure(problem)
+            if not (service.has_exited and self._may_restart):
+                return "failed" if service.has_exited else "timed_out", f"the service {problem}"
+            self._starts.append(monotonic())
+
+    async def _supervise(self, service: Service) -> _Ended | None:
+        """With --restart, a service that has exited is started again."""
+        if service.has_exited and self._may_restart:
+            self._starts.append(monotonic())
+            return await self._start_service(service)
+        if service.has_exited and not self._plans:
+            raise await service.failure("exited while the command was running")
+        return None
+
+    async def _stop_service(self, service: Service) -> None:
+        await service.stop(self.run.host.is_busy, self._timeout)
+        # If we killed it during its shutdown, its next start may finish the clean-up.
+        if self._was_killed and self._may_restart:
+            self._starts.append(monotonic())
+            if ended := await self._start_service(service):
+                self._end(*ended)
+            await service.stop(self.run.host.is_busy, self._timeout)
 
     def _end(self, ending: RunEnding, symptom: str) -> None:
         self.ending, self.symptom = ending, symptom
@@ -177,7 +211,7 @@ class Trial:
             for watch in self.watches.values():
                 watch.freeze()
 
-    def _end_of(self, process: Process, began: float) -> tuple[RunEnding, str] | None:
+    def _end_of(self, process: Process, began: float) -> _Ended | None:
         if self.request_count > MAX_REQUESTS:
             return "stopped", f"the command made more than {MAX_REQUESTS:,} requests"
         if sum(watch.event_count for watch in self.watches.values()) > MAX_EVENTS:
@@ -198,10 +232,10 @@ class Trial:
         """An app may clean up after the command that drives it has ended."""
         began, host = monotonic(), self.run.host
         if self.service:
-            await self.service.stop(host.is_busy, self._timeout)
+            await self._stop_service(self.service)
         elif self._client.is_running_already:
             await host.wait_until_quiet(self._timeout)
-        if monotonic() >= began + self._timeout:
+        if monotonic() >= began + self._timeout and host.is_busy():
             self._end("timed_out", "the app was still making requests when the time was up")
 
     @cached_property
@@ -253,6 +287,7 @@ class Trial:
     def _kill(self) -> None:
         process = self.service.process if self.service else self._process
         if process and not self.seconds:
+            self._was_killed = True
             process.kill()
 
     def _test_ended(self, project: ProjectState) -> None:
