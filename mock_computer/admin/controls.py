@@ -90,7 +90,7 @@ class Now(TypedDict):
     now: str
 
 
-class ArmedFaults(TypedDict):
+class FaultsInForce(TypedDict):
     faults: list[FaultInForce]
 
 
@@ -149,7 +149,7 @@ async def add_fault(call: Call, body: FaultRule) -> FaultInForce:
 
 
 @routes.add("GET /faults", "admin.faults.list")
-async def list_faults(call: Call) -> ArmedFaults:
+async def list_faults(call: Call) -> FaultsInForce:
     every = observer_of(call).imposed_faults.all + history_of(call).faults.all
     return {"faults": [armed.describe() for armed in every]}
 

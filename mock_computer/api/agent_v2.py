@@ -43,7 +43,7 @@ class TurnAnswer(TurnCall, turns.WithSecrets):
     answer: Text
 
 
-class Turn(TypedDict):
+class TurnResponse(TypedDict):
     turn_id: str
     state: calls_v2.TurnState
     next_turn_id: NotRequired[str]
@@ -58,13 +58,13 @@ class TaskWithTurn(TypedDict):
     task_id: str
     session: str
     computer_id: str
-    turn: Turn
+    turn: TurnResponse
     created_at: str
     updated_at: str
 
 
 class Turns(TypedDict):
-    turns: list[Turn]
+    turns: list[TurnResponse]
 
 
 class TurnEventPage(TypedDict):
@@ -73,8 +73,8 @@ class TurnEventPage(TypedDict):
     latest_event_id: int
 
 
-def _turn(leg: Leg) -> Turn:
-    turn = Turn(
+def _turn(leg: Leg) -> TurnResponse:
+    turn = TurnResponse(
         turn_id=leg.id,
         state=calls_v2.state_of(leg),
         started_at=rfc3339(leg.started_at),
@@ -106,7 +106,9 @@ def _describe(task: Task) -> TaskWithTurn:
 
 
 @routes.add("POST /run", "agent.run", COMPUTER, status=202, arms=turns.scenario_faults(NewTurn))
-async def run(call: Call, body: NewTurn, idempotency_key: Annotated[str, Header()] = "") -> Turn:
+async def run(
+    call: Call, body: NewTurn, idempotency_key: Annotated[str, Header()] = ""
+) -> TurnResponse:
     """Starts a turn. A repeated `Idempotency-Key` returns the first turn, whatever the body."""
     start = await turns.prepare(call, body)
     if admitted := calls_v2.admitted_under(call.agent_session, idempotency_key):
@@ -115,19 +117,19 @@ async def run(call: Call, body: NewTurn, idempotency_key: Annotated[str, Header(
 
 
 @routes.add("POST /answer", "agent.answer", COMPUTER, status=202)
-async def answer(call: Call, body: TurnAnswer) -> Turn:
+async def answer(call: Call, body: TurnAnswer) -> TurnResponse:
     """Answers a question and starts the next turn. Repeating the answer returns the same turn."""
     session = call.agent_session
     return _turn(calls_v2.answer(session, body.turn_id, body.answer, body.secrets or {}))
 
 
 @routes.add("POST /steer", "agent.steer", COMPUTER)
-async def steer(call: Call, body: TurnSteer) -> Turn:
+async def steer(call: Call, body: TurnSteer) -> TurnResponse:
     return _turn(calls_v2.steer(call.agent_session, body.turn_id, body.text, body.secrets or {}))
 
 
 @routes.add("POST /cancel", "agent.cancel", COMPUTER)
-async def cancel(call: Call, body: TurnCall) -> Turn:
+async def cancel(call: Call, body: TurnCall) -> TurnResponse:
     return _turn(calls_v2.cancel(call.agent_session, body.turn_id))
 
 
@@ -154,7 +156,7 @@ async def index(call: Call, expected_task_id: str = "") -> Turns:
 @routes.add("GET /turns/{turn_id}", "agent.wait")
 async def wait(
     call: Call, turn_id: str, wait_seconds: Annotated[int, Query(ge=0, le=25)] = 0
-) -> Turn:
+) -> TurnResponse:
     """Returns a turn. Waits up to `wait_seconds` of real time for it to end."""
     leg = calls_v2.turn(call.agent_session, turn_id)
     sandbox, task = call.sandbox, leg.parent.parent

@@ -10,13 +10,13 @@ from mock_computer.conform.outcomes import AdapterProtocolError, CaseFailed, Cas
 from mock_computer.conform.protocol import SdkInfo
 from mock_computer.findings import Finding
 from mock_computer.reports.baseline import Baseline
-from mock_computer.reports.model import CaseReport, Outcome, Panel, Report
+from mock_computer.reports.model import CaseOutcome, CaseReport, Panel, Report
 from mock_computer.settings import Settings
 from mock_computer.wording import counted, duration, printable, wrapped
 
-PASSED = Outcome("passed", "The SDK met the requirement.", "good", "✓")
-FAILED = Outcome("failed", "The SDK didn't meet the requirement.", "bad", "✗")
-SKIPPED = Outcome("skipped", "The case checked nothing.", "skipped", "-", heading="Skipped")
+PASSED = CaseOutcome("passed", "The SDK met the requirement.", "good", "✓")
+FAILED = CaseOutcome("failed", "The SDK didn't meet the requirement.", "bad", "✗")
+SKIPPED = CaseOutcome("skipped", "The case checked nothing.", "skipped", "-", heading="Skipped")
 _STDERR_LINES_SHOWN = 12
 _STDERR_WIDTH = 300
 
@@ -42,7 +42,7 @@ class CaseRun:
     seconds: float = 0
 
     @property
-    def verdict(self) -> Outcome:
+    def verdict(self) -> CaseOutcome:
         if self.outcome is None:
             return PASSED
         return SKIPPED if isinstance(self.outcome, CaseSkipped) else FAILED

@@ -9,7 +9,7 @@ from mock_computer.findings import Finding
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class CaseOutcome:
     """One way in which a case can end."""
 
     name: str
@@ -47,7 +47,7 @@ class CaseReport:
     id: str
     group: str
     description: str
-    outcome: Outcome
+    outcome: CaseOutcome
     reason: str = ""  # for that outcome
     seconds: float = 0
     findings: Sequence[str] = ()  # the names of those that it showed
@@ -62,7 +62,7 @@ class Report:
     command: str
     status: int
     summary: str  # the last line
-    outcomes: Sequence[Outcome]
+    outcomes: Sequence[CaseOutcome]
     cases: Sequence[CaseReport]
     findings: Sequence[Finding]
     json: Callable[[], Mapping[str, object]]  # the fields that are particular to this command
@@ -80,7 +80,7 @@ class Report:
         """One finding for each cause, with all of its operations."""
         return merged(self.findings, lambda f: (f.name, f.cause or f.operation, f.accepted))
 
-    def by_reason(self) -> dict[Outcome, list[tuple[str, list[CaseReport]]]]:
+    def by_reason(self) -> dict[CaseOutcome, list[tuple[str, list[CaseReport]]]]:
         """The cases of the outcomes that have a heading. The commonest reason comes first."""
         groups: dict[str, dict[str, list[CaseReport]]] = {o.name: {} for o in self.outcomes}
         for case in self.cases:

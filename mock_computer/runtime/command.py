@@ -15,8 +15,8 @@ from contextlib import suppress
 from functools import partial
 from typing import IO
 
-from mock_computer.runtime.isolation import Host
-from mock_computer.runtime.output import Output
+from mock_computer.runtime.isolation import ShellHost
+from mock_computer.runtime.output import OutputPipe
 from mock_computer.runtime.processes import kill_family
 from mock_computer.runtime.tags import tagging
 from mock_computer.runtime.watcher import watch
@@ -37,7 +37,7 @@ class Command:
         *,
         stdin: IO[bytes],
         tag: str,
-        place: Host,
+        place: ShellHost,
         timeout_seconds: float,
         on_exit: Callable[[Command], None],
         on_released: Callable[[Command], None],
@@ -61,7 +61,7 @@ class Command:
             place.start_thread(self._waiter)
         except RuntimeError:  # how Python reports the system's limit on threads
             raise OSError(errno.EAGAIN, os.strerror(errno.EAGAIN)) from None
-        self._output = Output(spawned.result(), self._release_if_over)
+        self._output = OutputPipe(spawned.result(), self._release_if_over)
         self.pid = self._process.pid
         self._timer = self._loop.call_later(timeout_seconds, self._time_out)
 
@@ -143,7 +143,7 @@ def _spawn(
     arguments: Sequence[str],
     stdin: IO[bytes],
     tag: str,
-    place: Host,
+    place: ShellHost,
 ) -> tuple[subprocess.Popen[bytes], int]:
     """The process, and the descriptor to read its output from."""
     # Not asyncio's subprocess, whose wait() lasts until background jobs close the pipe.

@@ -13,7 +13,7 @@ from threading import Thread
 
 from mock_computer.domain.problems import Problem
 from mock_computer.runtime import landlock
-from mock_computer.runtime.isolation import Host
+from mock_computer.runtime.isolation import ShellHost
 
 # Not /var/tmp, where servers keep their own files: Landlock can't exclude a part of a folder.
 TEMPORARY_FOLDERS = tuple(map(os.path.realpath, ("/tmp", "/dev/shm")))
@@ -31,13 +31,13 @@ _PROFILE = """(version 1) (allow default) (deny file-write*)
 (deny file-read* (subpath (param "SSH")))"""
 
 
-def confined(folder: Path, secrets_file: Path, server_root: Path) -> Host:
+def confined(folder: Path, secrets_file: Path, server_root: Path) -> ShellHost:
     if sys.platform == "darwin":
         return SandboxExecHost(folder, secrets_file, server_root)
     return LandlockHost(folder, secrets_file)
 
 
-class LandlockHost(Host):
+class LandlockHost(ShellHost):
     def start_thread(self, thread: Thread) -> None:
         with _refusing():
             if landlock.version() < landlock.SIGNALS_SINCE:
@@ -57,7 +57,7 @@ class LandlockHost(Host):
                 reading.restrict_thread()
 
 
-class SandboxExecHost(Host):
+class SandboxExecHost(ShellHost):
     def __init__(self, folder: Path, secrets_file: Path, server_root: Path) -> None:
         super().__init__(folder, secrets_file)
         self._server_root = server_root

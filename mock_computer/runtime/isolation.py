@@ -30,7 +30,7 @@ class IsolationError(Exception):
     """Sessions can't be isolated on this machine. The message is one line that says why."""
 
 
-class Host:
+class ShellHost:
     """No isolation: commands run as the server's user and see what it sees."""
 
     def __init__(self, folder: Path, secrets_file: Path) -> None:
@@ -133,7 +133,7 @@ class _KeptMounts:
             os.close(made)
 
 
-class Jail(Host):
+class Jail(ShellHost):
     """A session's own user, directory and /tmp on a read-only host. Process ids are the host's."""
 
     def __init__(self, bubblewrap: Bubblewrap, name: str, folder: Path, secrets_file: Path) -> None:

@@ -9,7 +9,7 @@ CHUNK_BYTES = 64 * 1024
 LARGEST_PIPE_BYTES = 1024 * 1024
 
 
-class Output:
+class OutputPipe:
     """Reads only when asked to, so a slow reader holds the command back and nothing piles up."""
 
     def __init__(self, descriptor: int, on_closed: Callable[[], None]) -> None:

@@ -17,7 +17,7 @@ from mock_computer.runtime import bash, openssh
 from mock_computer.runtime.command import Command
 from mock_computer.runtime.confinement import confined
 from mock_computer.runtime.disk import Disk
-from mock_computer.runtime.isolation import Bubblewrap, Host, IsolationError, Jail
+from mock_computer.runtime.isolation import Bubblewrap, IsolationError, Jail, ShellHost
 from mock_computer.runtime.processes import kill_family, signal_group
 from mock_computer.runtime.secrets_file import SecretsFile
 from mock_computer.runtime.tags import discard_tags, new_tag
@@ -33,7 +33,7 @@ LOCALE = "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8"
 
 class Shell:
     def __init__(
-        self, session_name: str, place: Host, secrets: SecretsFile, disk: Disk, tag: str
+        self, session_name: str, place: ShellHost, secrets: SecretsFile, disk: Disk, tag: str
     ) -> None:
         self.visible_folder = place.visible_folder
         self._session_name = session_name
@@ -181,9 +181,9 @@ class Shells:
     def open(self, session_name: str, folder: Path, secrets: SecretsFile) -> Shell:
         paths = folder.absolute(), secrets.path.absolute()
         if self._bubblewrap:
-            place: Host = Jail(self._bubblewrap, session_name, *paths)
+            place: ShellHost = Jail(self._bubblewrap, session_name, *paths)
         else:
-            place = Host(*paths) if self._unconfined else confined(*paths, self._disk.root)
+            place = ShellHost(*paths) if self._unconfined else confined(*paths, self._disk.root)
         return Shell(session_name, place, secrets, self._disk, new_tag(self._tag))
 
     def stop_strays(self) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from mock_computer.runtime.disk import CHUNK
 
 
-class _Outlet(io.RawIOBase):
+class _ZipBuffer(io.RawIOBase):
     def __init__(self) -> None:
         self._pending = bytearray()
 
@@ -25,7 +25,7 @@ class _Outlet(io.RawIOBase):
 
 def archive(entries: Iterable[tuple[str, Path, int, int]]) -> Generator[bytes]:
     """From names, files, sizes and times in Unix milliseconds. Names that collide get a number."""
-    outlet = _Outlet()
+    outlet = _ZipBuffer()
     taken: set[str] = set()
     variants: dict[str, Iterator[str]] = {}
     with zipfile.ZipFile(outlet, "w") as zipped:

@@ -12,12 +12,12 @@ from mock_computer.explore.options import UNJUDGED, ExploreOptions
 from mock_computer.explore.planning.cases import Case
 from mock_computer.explore.planning.points import TURN, RunPoint
 from mock_computer.explore.reporting.results import CaseResult, Timelines, shortened
-from mock_computer.reports.model import CaseReport, Cell, Outcome, Panel
+from mock_computer.reports.model import CaseOutcome, CaseReport, Cell, Panel
 from mock_computer.wording import counted
 
 _TABLE = (
-    Outcome("survived", "Everything came about as in a run without any failure.", "good", "✓"),
-    Outcome(
+    CaseOutcome("survived", "Everything came about as in a run without any failure.", "good", "✓"),
+    CaseOutcome(
         "gave_up",
         "The command reported a failure, and did no harm. That is correct behaviour, but a cause "
         "that you don't expect may be a bug.",
@@ -25,23 +25,23 @@ _TABLE = (
         "○",
         "Gave up, by cause",
     ),
-    Outcome(
+    CaseOutcome(
         "excused",
         "The command passed although something never came about, and its output says so.",
         "neutral",
         "◐",
         "Excused by the output",
     ),
-    Outcome("harmed", "The failure cost something. A finding says what.", "bad", "✕"),
-    Outcome(
+    CaseOutcome("harmed", "The failure cost something. A finding says what.", "bad", "✕"),
+    CaseOutcome(
         UNJUDGED,
         "`explore` could not see enough to tell whether there was harm. This is no pass.",
         "unknown",
         "?",
         "Not judged",
     ),
-    Outcome("not_reached", "The failure never happened, or changed nothing.", "skipped", "·"),
-    Outcome("left_out", "The case was selected, and did not run.", "skipped", "…"),
+    CaseOutcome("not_reached", "The failure never happened, or changed nothing.", "skipped", "·"),
+    CaseOutcome("left_out", "The case was selected, and did not run.", "skipped", "…"),
 )
 OUTCOMES = {outcome.name: outcome for outcome in _TABLE}
 

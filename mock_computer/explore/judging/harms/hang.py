@@ -9,7 +9,7 @@ from mock_computer.findings import Finding
 from mock_computer.history.requests import RequestEntry
 
 
-class Hang(Harm):
+class HangHarm(Harm):
     name = "hang"
     cost = "A worker is stuck for good, and so is the job that it holds."
 
