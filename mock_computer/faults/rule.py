@@ -173,7 +173,7 @@ class RewritingRule(StreamRule):
 class AfterEventsRule(StreamRule):
     """Lets so many new events through, and then breaks the stream off."""
 
-    idle_when = "the stream had fewer new events than `after_events` lets pass"
+    idle_when = "the stream had too few new events for `after_events`"
 
     after_events: Count = Field(default=0, description="Events past the cursor to send first.")
 

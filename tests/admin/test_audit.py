@@ -369,7 +369,7 @@ def test_a_rule_behind_an_older_one_is_told_how_to_get_its_turn(project, http):
         project.fault("sessions.list", "error", status=status)
     assert [http.get("/sessions").status_code for _ in range(2)] == [502, 200]
     [finding] = project.audit()
-    assert re.search("An older rule took the request.*`skip: 1`", finding["message"])
+    assert re.search("An older rule was applied.*`skip: 1`", finding["message"])
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,7 @@ def test_it_names_the_field_and_the_nearest_known_one(project, session, line, bo
     ok(project.http.request(*line.split(), json=body))
     (warning,) = warnings(project)
     assert (warning["severity"], warning["requests"]) == ("warning", [2])
-    message, _, advice = warning["message"].partition("no effect.")
+    message, _, advice = warning["message"].partition("without an error.")
     assert unknown in message
     assert fix in advice
 

@@ -14,9 +14,9 @@ class BlindExecRetry(AuditRule):
         latest = next(session.earlier(request, alike=False), None)
         if latest and latest.operation == "exec" and latest.was_cut and _same(latest, request):
             yield self.finding(
-                "A command was sent again right after its stream was cut. The first may have run "
-                "to its end, so in production it runs twice.",
-                "Check its effect first, or make it safe to repeat.",
+                "The client resent a command right after its stream was cut. The first attempt "
+                "may have finished, so the command can run twice.",
+                "Check the command's effect before you resend it, or make it safe to repeat.",
                 session.name,
                 [latest, request],
             )

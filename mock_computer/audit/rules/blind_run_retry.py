@@ -24,13 +24,12 @@ class BlindRunRetry(AuditRule):
             is_safe = key is not None and run.idempotency_key == key
             if run.is_indefinite and not is_safe and not _was_looked_into(session, run):
                 finding = self.finding(
-                    "A `run` got no definite answer, and it was sent again without a look at the "
-                    "task. The first may have started, so in production the agent could do the "
-                    "work twice: pay the invoice twice, send the message twice.",
+                    "The client resent a `run` without checking whether the first had started a "
+                    "turn. The agent could pay the invoice twice, or send the message twice.",
                     "Resend it with the same `Idempotency-Key`."
                     if request.generation == 2
-                    else "Read the task's status or turns first, and resend only if no turn has "
-                    "started.",
+                    else "Read the turns before you resend a `run`, and resend only if that read "
+                    "succeeded and shows no new turn.",
                     session.name,
                     [run, request],
                 )
@@ -39,7 +38,7 @@ class BlindRunRetry(AuditRule):
 
 
 def _unjudged_runs(session: SessionEntry, request: RequestEntry) -> list[RequestEntry]:
-    """The last run with the same task, and those whose fate was still open when that one came."""
+    """The last run with the same task, and earlier ones that were still open when it arrived."""
     recent = islice(session.earlier(request, alike=True), _RUNS_CONSIDERED)
     runs = [run for run in recent if run.task == request.task]  # a different goal is other work
     overlapping = (

@@ -16,11 +16,11 @@ class ResumeWithoutCursor(AuditRule):
         earlier = next((other for other in alike if other.path == request.path), None)
         if earlier and earlier.was_cut and earlier.delivery.event_count and not request.cursor:
             from_now = request.operation == "control.events"
-            cost = "miss what happened meanwhile" if from_now else "get them all a second time"
+            cost = "misses the events in between" if from_now else "gets the earlier events again"
             yield self.finding(
-                f"`{request.operation}` was cut after some events and reopened with no cursor. In "
-                f"production the client would {cost}.",
-                "Send the last id that was applied as `Last-Event-ID`.",
+                f"The `{request.operation}` stream was cut, and the client reopened it without a "
+                f"cursor. So the client {cost}.",
+                "Send the id of the last event that you handled as `Last-Event-ID`.",
                 session.name,
                 [earlier, request],
             )

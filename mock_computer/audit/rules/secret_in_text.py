@@ -15,9 +15,9 @@ class SecretInText(AuditRule):
         for field, leaked in request.secrets_leaked.items():
             names = ", ".join(f"${name}" for name in leaked)
             yield self.finding(
-                f"The value of {names} is in the `{field}` of `{request.operation}`. In production "
-                "it goes to the model and stays in its conversation.",
-                f"Send it in `secrets` only, and write {names} in the text.",
+                f"The client sent the value of {names} in the `{field}` of `{request.operation}`. "
+                "At Pine, that text goes to the model and stays in its conversation.",
+                f"Send the value only in `secrets`, and write {names} in the text.",
                 session.name,
                 [request],
             )

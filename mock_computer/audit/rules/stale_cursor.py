@@ -21,9 +21,10 @@ class StaleCursor(AuditRule):
         result_id = next((fact.id for fact in facts if fact.kind == "result"), 0)
         if int(request.cursor or 0) < result_id:
             yield self.finding(
-                "After a new `run`, events were read from before the previous turn's result. In "
-                "production that old result can pass for the new turn's.",
-                f"Save the cursor at each result, here {result_id}, and subscribe from there.",
+                "After a new `run`, the client opened the stream with a cursor from before the "
+                "previous turn's result. It can mistake that old result for the new one.",
+                f"Save the id of each `result` event, here {result_id}, and send it as "
+                "`Last-Event-ID` for the next turn.",
                 session.name,
                 [request],
             )

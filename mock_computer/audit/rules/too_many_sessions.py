@@ -17,7 +17,7 @@ class TooManySessions(AuditRule):
         if session and session.sandbox.peaks[_USUAL_LIMIT : _USUAL_LIMIT + 1] == [session.number]:
             yield self.finding(
                 f"One Computer has {_USUAL_LIMIT + 1} sessions at once. Pine's sample apps report "
-                f"a limit of {_USUAL_LIMIT}, past which production answers `session-limit`.",
+                f"a limit of {_USUAL_LIMIT}, so Pine may refuse this one with `session-limit`.",
                 "Reuse or destroy sessions, or use more Computers.",
                 session.name,
                 [request],

@@ -18,8 +18,8 @@ class UnknownField(AuditRule):
             if nearest:
                 fix = f"Did you mean the {_NOUNS[nearest.place]} `{nearest.name}`?"
             yield self.finding(
-                f"`{request.operation}` was sent the unknown {_NOUNS[field.place]} `{field.name}`. "
-                "The server ignores it without an error, so it has no effect.",
+                f"The client sent the unknown {_NOUNS[field.place]} `{field.name}` to "
+                f"`{request.operation}`. The server ignores it without an error.",
                 fix,
                 request.session_name,
                 [request],

@@ -14,9 +14,9 @@ class UnpinnedSteer(AuditRule):
         sent = request.raw.payload if request.raw else None
         if request.generation == 1 and sent is not None and not sent.get("expected_turn_id"):
             yield self.finding(
-                "A steer was sent without `expected_turn_id`. In production a late one can land on "
-                "the next turn and change unrelated work.",
-                "Send the task's `current_turn_id`.",
+                "The client sent a steer without `expected_turn_id`. If such a steer arrives late, "
+                "it reaches the next turn and changes unrelated work.",
+                "Set `expected_turn_id` to the `current_turn_id` from the agent's status.",
                 session.name,
                 [request],
             )

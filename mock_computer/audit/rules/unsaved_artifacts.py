@@ -19,8 +19,8 @@ class UnsavedArtifacts(AuditRule):
         if unread:
             names = first_few(unread, 5)
             yield self.finding(
-                f"The session ended with outputs that nobody had read: {names}. In production they "
-                "are gone for good.",
-                "List the artifacts and save them before ending a session or its Computer.",
+                f"The session ended before the client downloaded these artifacts: {names}. "
+                "Artifacts are deleted with their session.",
+                "List and download the artifacts before you end a session or stop its Computer.",
                 session.name,
             )

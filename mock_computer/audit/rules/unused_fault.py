@@ -33,11 +33,11 @@ def _why(armed: ArmedFault) -> str:
     rule = armed.rule
     if armed.struck:
         cause = f": {rule.idle_when}, or the request was refused" if rule.idle_when else ""
-        return f"It met its request and changed nothing{cause}."
+        return f"The rule matched a request, but changed nothing{cause}."
     if armed.matched > rule.skip:
         return (
-            "An older rule took the request that it was due for, since every rule that matches "
-            f"counts a request. To match the next one, give it `skip: {armed.matched}`."
+            "An older rule was applied to the request instead, and this rule counted it too. "
+            f"To match the next request, give this rule `skip: {armed.matched}`."
         )
     text = ", `contains`" if rule.contains else ""
-    return f"Check its operation, session{text} and skip against the journal."
+    return f"Compare the rule's `operation`, `session`{text} and `skip` with the journal."
