@@ -26,7 +26,7 @@ class BaselineEntry(BaseModel):
 
     harm: str  # or the id of a case of `conform`
     operation: str = "*"
-    test: str = ""
+    test: str = ""  # without one, the entry covers every test
     reason: str | None = ""
     cases: tuple[str, ...] = Field(default=())  # that showed it
 
@@ -81,7 +81,8 @@ class Baseline:
         return [
             entry
             for name in (finding.name, finding.leads_to)
-            for entry in self._by_name_and_test.get((name, finding.test), ())
+            for test in dict.fromkeys((finding.test, ""))
+            for entry in self._by_name_and_test.get((name, test), ())
             if selects(entry.operation, finding.operation)
         ]
 

@@ -209,6 +209,14 @@ def test_a_baseline_that_was_written_by_hand_works(tmp_path, encoding):
     assert ([finding.fails for finding in marked], stale) == ([False, True], [])
 
 
+@pytest.mark.parametrize(("test", "fails"), [("", [False, False]), (", test: a", [False, True])])
+def test_an_entry_without_a_test_covers_every_test(tmp_path, test, fails):
+    (path := tmp_path / "known.yaml").write_text(f"- {{harm: hang{test}}}")
+    findings = [Finding("hang", "", test=name) for name in "ab"]
+    marked, _ = Baseline(path, ["hang"]).apply(findings, lambda _: True)
+    assert [finding.fails for finding in marked] == fails
+
+
 @slow
 def test_a_client_that_survives_needs_fewer_runs_and_one_that_gives_up_no_more():
     steady = explore("--family", "network", command=STEADY)
