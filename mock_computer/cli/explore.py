@@ -15,7 +15,7 @@ from mock_computer.domain.operations import checked_pattern
 from mock_computer.domain.problems import suggestion
 
 if TYPE_CHECKING:
-    from mock_computer.explore.options import Allowance
+    from mock_computer.explore.options import AllowedHarm
     from mock_computer.explore.planning.cases import Case
 
 _FAMILIES = ("legal", "network", "overload", "agent", "computer", "silence", "pairs", "crash")
@@ -28,14 +28,14 @@ def _operation(pattern: str) -> str:
         raise click.BadParameter(f"`{pattern}` {error}") from None
 
 
-def _allowance(text: str) -> Allowance:
+def _allowed_harm(text: str) -> AllowedHarm:
     from mock_computer.explore.judging.verdicts import finding_names
-    from mock_computer.explore.options import UNJUDGED, Allowance
+    from mock_computer.explore.options import UNJUDGED, AllowedHarm
 
     harm, _, operation = text.partition(":")
     if harm not in (names := [*finding_names(), UNJUDGED]):
         raise click.BadParameter(f"`{harm}` names no harm. {suggestion(harm, names)}")
-    return Allowance(harm, _operation(operation or "*"))
+    return AllowedHarm(harm, _operation(operation or "*"))
 
 
 def _case(text: str) -> Case:
@@ -97,7 +97,7 @@ def _shard(text: str) -> tuple[int, int]:
 @click.option(
     "--allow",
     multiple=True,
-    type=_allowance,
+    type=_allowed_harm,
     metavar="HARM[:OPERATION]",
     help="List this harm without failing on it. `unjudged` accepts cases that could not be "
     "judged. Repeatable.",
@@ -121,7 +121,7 @@ def explore(
     timeout: float | None,
     restart: bool,
     must_pass: bool,
-    allow: tuple[Allowance, ...],
+    allow: tuple[AllowedHarm, ...],
     replay: Case | None,
     keep: bool,
     jobs: int | None,

@@ -14,7 +14,7 @@ UNJUDGED = "unjudged"
 
 
 @dataclass(frozen=True, slots=True)
-class Allowance:
+class AllowedHarm:
     harm: str  # or `unjudged`
     operation: str = "*"
 
@@ -37,11 +37,11 @@ class ExploreOptions:
     must_pass: bool = False
     keeps_timelines: bool = False  # for the page
     is_replay: bool = False
-    allowed: Sequence[Allowance] = ()
+    allowed: Sequence[AllowedHarm] = ()
     baseline: Baseline = field(default_factory=lambda: Baseline(None, ()))
 
     def allows(self, name: str, operation: str) -> bool:
-        return any(allowance.covers(name, operation) for allowance in self.allowed)
+        return any(each.covers(name, operation) for each in self.allowed)
 
     def allows_unjudged(self, case: Case) -> bool:
         return any(self.allows(UNJUDGED, d.point.operation) for d in case.disturbances)

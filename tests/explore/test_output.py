@@ -118,3 +118,9 @@ def test_rows_that_are_still_in_the_write_ahead_log_are_read(tmp_path):
         )
         (read := Output()).add_files(tmp_path, [])
     assert (read.parts, read.unreadable) == ({"a.db": ['a "b: n=1, data=\ufffd']}, [])
+
+
+def test_a_text_file_that_is_named_like_a_databases_journal_is_read(tmp_path):
+    (tmp_path / "job-journal").write_text("failed")
+    (read := Output()).add_files(tmp_path, [])
+    assert read.parts == {"job-journal": ["failed"]}

@@ -44,3 +44,18 @@ def test_a_service_that_ignores_sigterm_is_killed_and_its_run_is_judged():
     app = service("trap '' TERM; create; listen")
     done = explore("--service", app, *flags, command=["true"])
     assert (done.returncode, "does not exit on SIGTERM" in done.stdout) == (0, True)
+
+
+def test_the_report_says_that_the_service_died():
+    app = service(
+        """listen & until [ -e $MOCK_COMPUTER_SCRATCH/go ]; do sleep 0.01; done
+        quiet /sessions && touch $MOCK_COMPUTER_SCRATCH/ok || kill -9 0; wait"""
+    )
+    driver = """cd $MOCK_COMPUTER_SCRATCH; touch go
+        until [ -e ok ]; do
+          (: </dev/tcp/127.0.0.1/${MOCK_COMPUTER_SERVICE_URL##*:}) 2>&- || { sleep 0.5; exit 1; }
+          sleep 0.1
+        done"""
+    flags = ("--service", app, "--replay", "sessions.list#1:lose_response")
+    [case] = explore(*flags, command=["bash", "-c", driver]).report["cases"]
+    assert case["reason"].startswith("The service had exited, and the command exited with 1")

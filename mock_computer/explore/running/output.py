@@ -14,7 +14,7 @@ from mock_computer.hosting.capture import STDOUT_KEPT
 from mock_computer.web.outcome import BODY_KEPT
 
 _SQLITE_HEADER = b"SQLite format 3\0"
-_SQLITE_COMPANIONS = ("-wal", "-shm", "-journal")
+_SQLITE_COMPANIONS = ("wal", "shm", "journal")  # after the database's name and a hyphen
 _LARGEST_TEXT = STDOUT_KEPT
 
 
@@ -48,7 +48,7 @@ class Output:
             name = str(path.relative_to(scratch))
             try:
                 # Opening a database may remove its companions.
-                if path.is_file() and not name.endswith(_SQLITE_COMPANIONS):
+                if path.is_file() and not _is_sqlite_companion(path):
                     self._add_file(name, path, scratch, received)
             except (OSError, sqlite3.Error) as error:
                 self.unreadable.append(Unreadable(f"{name} can't be read: {error}."))
@@ -98,6 +98,11 @@ def lines_of(text: str, scratch: Path) -> list[str]:
     text = text.replace(str(scratch), "$SCRATCH")
     lines = (line.rstrip("\r") for line in text.removesuffix("\n").split("\n"))
     return [line[max(line.rfind("\r"), 0) :] for line in lines]
+
+
+def _is_sqlite_companion(path: Path) -> bool:
+    database, _, ending = str(path).rpartition("-")
+    return ending in _SQLITE_COMPANIONS and Path(database).is_file()
 
 
 def _rows(path: Path) -> Iterator[str]:

@@ -167,7 +167,10 @@ class Trial:
                 await asyncio.wait([process.status], timeout=max(min(room, _CHECK_SECONDS), 0))
                 if self.service and (ended := await self._supervise(self.service)):
                     break
-            self._end(*ended)
+            ending, symptom = ended
+            if process.status.done() and self.service and self.service.has_exited:
+                symptom = f"the service had exited, and {symptom}"
+            self._end(ending, symptom)
             self.run.processes.remove(process)
             self.outlived_by += await process.close()
 
