@@ -57,7 +57,7 @@ async def make_clean_runs(options: ExploreOptions, emit: Handler, *, overlap: bo
     requests = counted(first.trial.request_count, "request")
     tests = sum(reference.first.is_test for reference in clean.references.values())
     where = f" from {counted(tests, 'test')}" if tests else ""
-    emit(Notice(f"Undisturbed it passes, with {requests}{where} in {seconds:.1f} s."))
+    emit(Notice(f"The clean run passed, with {requests}{where} in {seconds:.1f} s."))
     return clean
 
 

@@ -99,7 +99,8 @@ def _announce(
     tests = [count for label, count in by_project.items() if clean.references[label].first.is_test]
     runs = by_project.total() - sum(tests) + max(tests, default=0)
     estimate = duration(max(1, runs * clean.seconds / jobs))
-    emit(Notice(f"{counted(by_project.total(), 'case')} to start with: roughly {estimate}."))
+    planned = counted(by_project.total(), "case")
+    emit(Notice(f"Starting with {planned}, which may take {estimate}. Their results can add more."))
 
 
 async def _show_progress(search: Search, emit: Handler) -> None:

@@ -31,7 +31,8 @@ def test_one_finding_tells_the_story_of_all_its_cases_and_its_line_replays_it(tm
     assert finding["message"] == 'The response to `agent.run` was lost. The agent did "Pay" twice.'
     assert re.search(r"work-repeated \(agent.run, 4 cases\)\n.*twice.\n +#2 .*\n +#3 ", done.stdout)
     assert re.search(
-        r"4 cases in \d+ s: 0 survived, 0 gave up, 4 harmed. 1 finding in 4 of \d+ cases.\n$",
+        r"4 cases in \d+ s: 0 survived, 0 gave up, 4 harmed. "
+        r"1 finding after checking 4 of \d+ cases.\n$",
         done.stdout,
     )
     assert "Found work-repeated at agent.run" in done.stderr

@@ -23,7 +23,7 @@ _TABLE = (
         "that you don't expect may be a bug.",
         "neutral",
         "○",
-        "Gave up, by cause",
+        "Gave up without harm (not findings)",
     ),
     CaseOutcome(
         "excused",

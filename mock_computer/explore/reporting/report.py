@@ -171,7 +171,9 @@ def _summary(exploration: Exploration, report: Report) -> str:
     found = counted(failing, "finding") if failing else "No findings"
     checked, total = ran - counts["not_reached"] - counts[UNJUDGED], len(exploration.all_cases)
     if checked < total:
-        found += f" in {checked} of {total} cases"
+        # "1 finding in 4 cases" would read as the number of cases that show the finding.
+        found += f" after checking {checked}" if failing else f" in {checked}"
+        found += f" of {total} cases"
     accepted = Counter(finding.accepted for finding in errors if finding.accepted)
     found += "".join(f", and {count} {why}" for why, count in accepted.items())
     return f"{counted(ran, 'case')} in {duration(exploration.seconds)}: {outcomes}. {found}."
