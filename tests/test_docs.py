@@ -74,6 +74,7 @@ def test_the_test_in_bash_passes(tmp_path):
     (tmp_path / "test.sh").write_text(script)
     done = paste("mock-computer run -- bash test.sh", cwd=tmp_path)
     assert (done.returncode, "No response." in done.stdout) == (0, True), done.stderr
+    assert '"type":"result"' in done.stdout
 
 
 def test_the_guides_scenarios_load():
