@@ -105,8 +105,12 @@ class Ledger:
         return [next(iter(findings.values())) for findings in open_ones if findings]
 
     def findings(self) -> list[Finding]:
-        """One for each harm, operation, cause and test. Also marks their cases as harmed."""
+        """One for each harm, operation, cause and test. Also settles their cases' outcomes."""
         proven = {key: each for key, each in self._suspicions.items() if each.proof}
+        for suspicion in (each for each in self._suspicions.values() if not each.proof):
+            for result, finding in suspicion.findings.items():
+                result.judgement.outcome = "unjudged"
+                result.judgement.reason = f"It showed {finding.name}, which was not confirmed."
         results: dict[SuspicionKey, list[CaseResult]] = {}
         for key, suspicion in proven.items():
             for result, finding in suspicion.findings.items():

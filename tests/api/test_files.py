@@ -1,6 +1,7 @@
 """A session's working directory and its attachments."""
 
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -171,7 +172,7 @@ def test_writing_replaces_a_link_instead_of_following_it(http, workdir, tmp_path
 
 @pytest.mark.parametrize(
     "damage",
-    ["rm attachments", "rm -r ../attachments", "cd ..; rm -r files", 'rm -r "$(cd ..; pwd)"'],
+    ["rm attachments", "rm -r ../attachments", "cd ..; rm -r files", "rm -r ../*"],
 )
 def test_attachments_still_arrive_after_a_command_removed_their_folders(http, session, damage):
     session.sh(damage)
@@ -180,7 +181,7 @@ def test_attachments_still_arrive_after_a_command_removed_their_folders(http, se
 
 
 def test_a_working_directory_that_has_gone_is_listed_as_empty(http, session):
-    session.sh('rm -r "$(cd ..; pwd)"')
+    shutil.rmtree(Path(session.sh("pwd")).parent)  # a confined command can't remove that folder
     assert ok(http.get(f"{FILES}/list")) == {"entries": []}
 
 

@@ -111,7 +111,7 @@ def test_requests_that_lead_to_no_project_are_listed_apart():
         assert [row["status"] for row in watcher.news()["requests"]] == [401, 404]
         shown = watcher.request(1)
         assert ["authorization", "Bearer ct_***"] in shown["request"]["headers"]
-        assert "`unauthorized`: Send this Computer's" in shown["explanation"][0]
+        assert "`unauthorized`: The token is missing" in shown["explanation"][0]
         assert "mistyped" not in str(shown) and "unread" not in str(shown)
 
 

@@ -200,7 +200,7 @@ def test_the_server_and_its_jobs_die_with_pytest_though_a_fork_of_it_lives(tmp_p
 
 
 def test_output_is_recorded_beside_a_fake_file_system(tmp_path):
-    pytest.importorskip("pyfakefs")
+    pytest.importorskip("pyfakefs", reason=NO_BESIDE_EXTRA)
     write(tmp_path, "def test_it(mock_computer, fs): print('said')")
     output = run_pytest(tmp_path, "-s", "-p", "fakefs", env={"MOCK_COMPUTER_EXPLORING": "1"})
     assert re.search(r"(?s)said\n.*1 passed", output), output
