@@ -7,6 +7,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -197,6 +198,9 @@ def exec_true(client: Client) -> None:
         raise RuntimeError(f"`true` failed: {answer!r}")
 
 
+_UNCONFINED = replace(OURS.with_flags("--unconfined"), name="unconfined")
+
+
 def shell(builds: Sequence[Contender]) -> Iterator[Row]:
     directly = partial(subprocess.run, ["bash", "-c", "true"], check=True)
     kinds: list[tuple[str, list[object], int]] = [("`exec` of `true`", [], 4)]
@@ -205,10 +209,13 @@ def shell(builds: Sequence[Contender]) -> Iterator[Row]:
     for measure, flags, limit in kinds:
         with ExitStack() as stack:
             trials: Trials = {"bash": partial(milliseconds_each, directly, 20)}
-            for build in builds:
+            # The release has no confinement, whose cost is measured apart.
+            for build in [*builds, *([] if flags else [_UNCONFINED])]:
                 server = stack.enter_context(started(build.with_flags(*flags)))
                 new_session(client := stack.enter_context(Client(server.port)))
                 trials[build.name] = partial(milliseconds_each, partial(exec_true, client), 20)
             took = in_turns(trials, SHORT_ROUNDS)
         yield Row(measure, "ms", took[OURS.name], "`bash -c true`", took["bash"], limit)
+        if not flags:
+            measure, took[OURS.name] = f"{measure}, with `--unconfined`", took[_UNCONFINED.name]
         yield from against_release(measure, "ms", took)

@@ -23,7 +23,7 @@ _FLAGS = (
     click.option(
         "--jobs",
         type=click.IntRange(1, 256),
-        help="The number of parallel runs.  [default: one for each core, and more while they wait]",
+        help="The number of parallel runs.  [default: cores plus one, and more while they wait]",
     ),
     click.option(
         "--baseline", type=_FILE, help="A YAML file of known findings. They fail nothing."

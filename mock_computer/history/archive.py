@@ -26,4 +26,5 @@ class Archive:
         while len(self.sizes) > 1 and (
             len(self.sizes) > MAX_PROJECTS or sum(self.sizes.values()) > MAX_BYTES
         ):
-            note_dropped(self.sizes.pop(next(iter(self.sizes))))
+            del self.sizes[oldest := next(iter(self.sizes))]
+            note_dropped(oldest.history.text_size)

@@ -65,6 +65,12 @@ class History:
         """Roughly, in bytes, without the sessions that haven't ended."""
         return self._raw_bytes + self._ended_bytes + _COST_OF_AN_ENTRY * len(self.requests)
 
+    @property
+    def text_size(self) -> int:
+        """The part of `size` that is in long texts, and not in many small objects."""
+        events = sum(len(session.facts) for session in self._ended_sizes)
+        return self._raw_bytes + self._ended_bytes - _COST_OF_AN_EVENT * events
+
     def request(self, seq: int) -> RequestEntry | None:
         kept = self.dropped_requests < seq <= self.request_count
         return self.requests[seq - self.dropped_requests - 1] if kept else None
@@ -153,7 +159,7 @@ class History:
         while self._ended_bytes > MAX_ENDED_BYTES or len(self._ended_sizes) > MAX_ENDED_SESSIONS:
             oldest = next(iter(self._ended_sizes))
             self._ended_bytes -= self._ended_sizes[oldest]
-            note_dropped(self._ended_sizes.pop(oldest))
+            note_dropped(self._ended_sizes.pop(oldest) - _COST_OF_AN_EVENT * len(oldest.facts))
             del self.sessions[oldest.number]
             for work in oldest.works:
                 self._drop_work(work)

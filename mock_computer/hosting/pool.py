@@ -21,15 +21,16 @@ def usable_cores() -> int:
 async def drain(runner: Runner, jobs: int | None, next_job: Callable[[], Job | None]) -> None:
     """Runs jobs until there is no next job and none is running. Canceling this cancels them.
 
-    Without a number of `jobs`, each core gets one, and a run that only waits isn't counted.
+    Without a number of `jobs`, each core is kept busy, and a run that only waits isn't counted.
     """
     cores = usable_cores()
+    busy = cores + 1  # the extra one fills the pauses in the others
     running: set[asyncio.Task[None]] = set()
-    limit, sampled = jobs or cores, monotonic()
+    limit, sampled = jobs or busy, monotonic()
     try:
         while True:
             if not jobs and monotonic() - sampled >= _SAMPLE_SECONDS:
-                limit = min(cores + runner.count_resting(), cores * _RUNS_PER_CORE)
+                limit = min(busy + runner.count_resting(), cores * _RUNS_PER_CORE)
                 sampled = monotonic()
             while len(running) < limit and (job := next_job()):
                 running.add(asyncio.create_task(job))

@@ -13,6 +13,7 @@ _uncollected = 0
 
 
 def note_dropped(size: int) -> None:
+    """Count only texts. Python notices many small objects by itself, and a collection stalls."""
     global _uncollected
     _uncollected += size
     if _uncollected > MAX_UNCOLLECTED_BYTES:
