@@ -49,14 +49,15 @@ def explore_suite(folder, tests, *flags, options=()):
 
 @pytest.mark.parametrize("options", [(), ("-p", "xdist", "-n", "2")], ids=["serial", "xdist"])
 def test_one_run_carries_a_case_for_every_test(tmp_path, options):
-    done = explore_suite(tmp_path, SUITE, *AT_RUN, options=options)
+    done = explore_suite(tmp_path, SUITE, *AT_RUN, "--jobs", 1, options=options)
     [finding] = done.report["findings"]
     assert (finding["harm"], finding["test"]) == ("work-repeated", "test_it.py::test_careless")
     assert "Test      test_it.py::test_careless\n" in done.stdout
     careful = [outcome for case, outcome in outcomes(done).items() if "careful" in case]
     assert careful == ["survived"] * 16
-    # Three clean runs, four cases, and a confirmation each of the harm and the audit's error.
-    assert len((tmp_path / "runs").read_text()) <= 10
+    # Two clean runs, four cases, a confirmation each of the harm and the audit's error, and a
+    # control run. Parallel runs could add confirmations, depending on which ends first.
+    assert len((tmp_path / "runs").read_text()) <= 9
 
 
 def test_tests_that_a_failure_kept_from_running_get_their_turn_later(tmp_path):
