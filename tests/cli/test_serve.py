@@ -96,6 +96,14 @@ with MockComputer() as server:
 """
 
 
+def join(server):
+    """At its start the server also opens sockets for a moment, to try the owner check."""
+    for socket in server.net_connections():
+        with suppress(httpx.TransportError):
+            return MockComputer.connect(f"http://127.0.0.1:{socket.laddr.port}")
+    return None
+
+
 @pytest.mark.parametrize(
     "closed",
     [
@@ -110,8 +118,7 @@ def test_it_serves_and_stops_whichever_standard_streams_are_unusable(closed):
     shell = ["bash", "-c", f'exec "$@" {closed}', "-"]
     with psutil.Popen([*shell, *CLI, "serve", "--port=0"], env=CLEAN_ENV) as server:
         try:
-            listening = eventually(server.net_connections, seconds=60)[0]
-            with MockComputer.connect(f"http://127.0.0.1:{listening.laddr.port}") as joined:
+            with eventually(lambda: join(server), seconds=60) as joined:
                 assert Session(joined.project()).sh("echo hi") == "hi"
         finally:
             server.terminate()
