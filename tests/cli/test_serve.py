@@ -98,9 +98,9 @@ with MockComputer() as server:
 
 def join(server):
     """At its start the server also opens sockets for a moment, to try the owner check."""
-    for socket in server.net_connections():
+    for opened in server.net_connections():
         with suppress(httpx.TransportError):
-            return MockComputer.connect(f"http://127.0.0.1:{socket.laddr.port}")
+            return MockComputer.connect(f"http://127.0.0.1:{opened.laddr.port}")
     return None
 
 
