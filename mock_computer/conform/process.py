@@ -1,7 +1,6 @@
 """An adapter as a child process: lines go to its stdin, and answers come from its stdout."""
 
 import asyncio
-import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -9,6 +8,7 @@ from mock_computer.conform.outcomes import AdapterLost, AdapterProtocolError
 from mock_computer.hosting.capture import Capture
 from mock_computer.hosting.process import Process
 from mock_computer.hosting.runner import HostedRun
+from mock_computer.hosting.stdin import input_pipe
 from mock_computer.wording import quoted
 
 _LONGEST_LINE = 16 * 1024 * 1024
@@ -73,15 +73,5 @@ class AdapterProcess:
 
 @asynccontextmanager
 async def start_adapter(run: HostedRun) -> AsyncIterator[AdapterProcess]:
-    reading, writing = os.pipe()
-    try:
-        stdin, _ = await asyncio.get_running_loop().connect_write_pipe(
-            asyncio.Protocol, os.fdopen(writing, "wb", buffering=0)
-        )
-        try:
-            yield AdapterProcess(run.start(stdin=reading), stdin, run.capture)
-        finally:
-            if not stdin.is_closing():
-                stdin.abort()
-    finally:
-        os.close(reading)
+    async with input_pipe() as (reading, stdin):
+        yield AdapterProcess(run.start(stdin=reading), stdin, run.capture)

@@ -1,4 +1,4 @@
-"""Gives our own standard input to every run of a command."""
+"""A command's standard input: a pipe to it, and our own input for every run."""
 
 import asyncio
 import os
@@ -11,6 +11,23 @@ from mock_computer.hosting.errors import HostingError
 
 _STDIN = 0
 _LARGEST = 256 * 1024 * 1024
+
+
+@asynccontextmanager
+async def input_pipe() -> AsyncIterator[tuple[int, asyncio.WriteTransport]]:
+    """A descriptor for a command's standard input, and the transport that writes to it."""
+    reading, writing = os.pipe()
+    try:
+        pipe, _ = await asyncio.get_running_loop().connect_write_pipe(
+            asyncio.Protocol, os.fdopen(writing, "wb", buffering=0)
+        )
+        try:
+            yield reading, pipe
+        finally:
+            if not pipe.is_closing():
+                pipe.abort()
+    finally:
+        os.close(reading)
 
 
 class SharedInput:
@@ -32,19 +49,13 @@ class SharedInput:
         if not self._is_given:
             yield None
             return
-        reading, writing = os.pipe()
-        pipe, _ = await asyncio.get_running_loop().connect_write_pipe(
-            asyncio.Protocol, os.fdopen(writing, "wb", buffering=0)
-        )
-        self._pipes.add(pipe)
-        try:
-            self._send(pipe, bytes(self._data))
-            yield reading
-        finally:
-            self._pipes.remove(pipe)
-            os.close(reading)
-            if not pipe.is_closing():
-                pipe.abort()
+        async with input_pipe() as (reading, pipe):
+            self._pipes.add(pipe)
+            try:
+                self._send(pipe, bytes(self._data))
+                yield reading
+            finally:
+                self._pipes.remove(pipe)
         if len(self._data) > _LARGEST:
             raise HostingError(f"Standard input has more than {_LARGEST >> 20} MiB. Use less.")
 

@@ -2,12 +2,14 @@
 
 import asyncio
 from collections.abc import Callable
+from typing import Literal
 
 from pydantic import Field
 from starlette.types import Message
 
+from mock_computer.faults.effects.stall_stream import StallStream
 from mock_computer.faults.injection import Injection
-from mock_computer.faults.rule import AfterEventsRule, FaultRule
+from mock_computer.faults.rule import FaultRule
 
 _SECONDS_TO_HANDLE = 0.25  # for the client, with the events that it has got
 
@@ -20,14 +22,10 @@ class KillBeforeResponse(FaultRule):
         injection.cut("close")
 
 
-class KillAfterEvents(AfterEventsRule):
+class KillAfterEvents(StallStream):
+    effect: Literal["crash"]  # type: ignore[assignment]
     kill: Callable[[], object] = Field(exclude=True)
 
-    async def serve(self, injection: Injection) -> None:
-        await injection.run_handler()
-        if injection.is_broken:
-            await injection.reply.linger()
-
     async def break_off(self, injection: Injection) -> None:
-        injection.withhold()
+        await super().break_off(injection)
         asyncio.get_running_loop().call_later(_SECONDS_TO_HANDLE, self.kill)

@@ -1,6 +1,6 @@
 import asyncio
 import re
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Literal
 
 from mock_computer.faults.injection import Injection, Piece
@@ -22,10 +22,8 @@ class SplitEvents(StreamRule):
     async def event(self, injection: Injection, event: Piece) -> None:
         injection.fire()
         size = len(event.data)
-        found = zip(
-            range(_CUTS_IN_CHARACTERS), _CONTINUATION_BYTE.finditer(event.data), strict=False
-        )
-        cuts = {0, size // 2, size - 1, size, *(byte.start() for _, byte in found)}
+        found = islice(_CONTINUATION_BYTE.finditer(event.data), _CUTS_IN_CHARACTERS)
+        cuts = {0, size // 2, size - 1, size, *(byte.start() for byte in found)}
         for start, stop in pairwise(sorted(cuts)):
             await injection.send(event.part(start, stop))
             await asyncio.sleep(_PAUSE_SECONDS if injection.new_events < _PACED_EVENTS else 0)
